@@ -1,0 +1,69 @@
+"""What every decoder is given, and what it offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Ways to hold out part of the training set that mirror how the test set was held out.
+
+    Each fold is (rows to fit, rows to check). Responses to fit come from `fit_responses` and
+    responses to check from `check_responses`, which differ when repeats are held out.
+    """
+
+    folds: Sequence[tuple[np.ndarray, np.ndarray]]
+    fit_responses: np.ndarray
+    check_responses: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """All that a decoder may learn from.
+
+    responses: mean spike counts, float32 (rows, lags, units), NaN where not recorded.
+    frames: uint8 (rows, height, width).
+    thumbnails: the frames scaled down, float32 from 0 to 1, for judging settings cheaply.
+    time: each row's frame number, ascending; None for still images, whose order means nothing.
+    """
+
+    responses: np.ndarray
+    frames: np.ndarray
+    thumbnails: np.ndarray
+    time: np.ndarray | None
+    validation: Validation
+
+
+@dataclass(frozen=True, eq=False)
+class Decoder(ABC):
+    """A fitted map from responses to frames. Subclasses make one with their `fit` class method."""
+
+    @abstractmethod
+    def predict(self, responses: np.ndarray) -> np.ndarray:
+        """Frames, float32 (rows, height, width), from responses (rows, lags, units).
+
+        Each row is decoded on its own. Black is 0 and white is 1; values are not clipped.
+        """
+
+    def loss_curve(self) -> np.ndarray:
+        """Mean squared error after each epoch, or for each setting that validation tried."""
+        return self.state()["losses"]
+
+    def state(self) -> dict[str, np.ndarray]:
+        """Plain arrays from which `from_state` rebuilds the decoder."""
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+
+    @classmethod
+    def from_state(cls, state: dict[str, np.ndarray]) -> Self:
+        return cls(**state)
+
+
+def training_mean(responses: np.ndarray) -> np.ndarray:
+    """The mean over rows, ignoring NaN; 0 for a unit that was never recorded."""
+    recorded = ~np.isnan(responses)
+    total = np.where(recorded, responses, 0).sum(axis=0, dtype=np.float64)
+    return (total / np.maximum(recorded.sum(axis=0), 1)).astype(np.float32)
