@@ -1,0 +1,1 @@
+"""The subcommands of `spikesight`. They import nothing heavy until they run."""

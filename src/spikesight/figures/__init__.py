@@ -1,0 +1,1 @@
+"""Tables in, pictures out. Nothing here fits a decoder."""
