@@ -1,0 +1,180 @@
+"""The files of an `EcephysProjectCache` folder, whose names are also the bucket's keys."""
+
+import re
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ...errors import InputError
+from . import nwb
+from .options import AllenOptions
+
+TUNING = ("g_osi_sg", "g_osi_dg", "g_dsi_dg", "area_rf", "p_value_rf")
+_SESSION_NAME = re.compile(r"session_(\d+)")
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+
+    @property
+    def tables(self) -> list[Path]:
+        return [self.folder / f"{name}.csv" for name in ("sessions", "probes", "channels")]
+
+    def whole_file(self, session: int) -> Path:
+        return self.folder / f"session_{session}" / f"session_{session}.nwb"
+
+    def extract(self, session: int) -> Path:
+        """What a range download leaves. AllenSDK would delete it if it had the NWB's name."""
+        return self.whole_file(session).with_name(f"session_{session}_spikes.h5")
+
+    def session_file(self, session: int) -> Path:
+        whole, extract = self.whole_file(session), self.extract(session)
+        return extract if extract.exists() and not whole.exists() else whole
+
+    def metrics_file(self, session: int, session_type: str | None) -> Path:
+        """AllenSDK saves tuning for one session or for a whole type, as it was asked."""
+        own = self.whole_file(session).with_name(f"session_{session}_analysis_metrics.csv")
+        shared = self.folder / f"{session_type}_analysis_metrics.csv"
+        return shared if shared.exists() and not own.exists() else own
+
+    def template(self, movie: str) -> Path:
+        return self.folder / "natural_movie_templates" / f"natural_movie_{nwb.MOVIES[movie]}.h5"
+
+    def sessions_on_disk(self) -> list[int]:
+        names = (_SESSION_NAME.fullmatch(path.name) for path in self.folder.glob("session_*"))
+        sessions = sorted(int(name[1]) for name in names if name)
+        return [session for session in sessions if self.session_file(session).exists()]
+
+    def sessions(self, options: AllenOptions) -> dict[int, str | None]:
+        """The chosen sessions in ascending order, each with its type if that is known."""
+        path = self.tables[0]
+        if not path.exists():
+            return dict.fromkeys(sorted(options.sessions or self.sessions_on_disk()))
+        types = _read_csv(path, "id", ["session_type"])["session_type"]
+        chosen = options.sessions or types.index[types == options.session_type].tolist()
+        if unknown := [session for session in chosen if session not in types.index]:
+            raise InputError(
+                f"{path} lists no session {unknown[0]}. Use ids from its first column."
+            )
+        if not chosen:
+            raise InputError(
+                f"{path} lists no session of type {options.session_type}. Change `session_type`."
+            )
+        return {session: types[session] for session in sorted(chosen)}
+
+    def channels(self) -> pd.DataFrame | None:
+        """Each channel's area and position, which AllenSDK prefers to those in the NWB."""
+        _, probes, path = self.tables
+        if not path.exists():
+            return None
+        table = _read_csv(
+            path, "id", ["ecephys_probe_id", "ecephys_structure_acronym"], optional=nwb.POSITIONS
+        )
+        if probes.exists():
+            table = table[table["ecephys_probe_id"].isin(_read_csv(probes, "id", []).index)]
+        return table.drop(columns="ecephys_probe_id").rename(
+            columns={"ecephys_structure_acronym": "area"}
+        )
+
+
+def locate(path: Path, options: AllenOptions) -> tuple[Cache | None, AllenOptions]:
+    """The cache that `path` is or lies in; None for a lone NWB.
+
+    Naming one session's file or folder chooses that session.
+    """
+    path = path.absolute()
+    for folder in (path, path.parent):
+        if name := _SESSION_NAME.fullmatch(folder.name):
+            cache, session = Cache(folder.parent), int(name[1])
+            if path in (folder, cache.whole_file(session), cache.extract(session)):
+                return cache, options.model_copy(update={"sessions": (session,)})
+    if path.name == "manifest.json":
+        return Cache(path.parent), options
+    return (None if path.is_file() or path.suffix == ".nwb" else Cache(path)), options
+
+
+def is_allen(path: Path) -> bool:
+    """Whether this is an `EcephysProjectCache` folder, or the NWB of one of Allen's sessions."""
+    cache, options = locate(path, AllenOptions())
+    if cache is None:
+        return _is_session(path)
+    if options.sessions:
+        # Other labs name their folders this way too, but Allen's ids have nine digits, and
+        # those name the file even when it is too damaged to look inside.
+        file = cache.session_file(options.sessions[0])
+        return file.exists() and (len(str(options.sessions[0])) == 9 or _is_session(file))
+    return all(table.exists() for table in cache.tables[:2]) or any(
+        is_allen(cache.session_file(session)) for session in cache.sessions_on_disk()[:1]
+    )
+
+
+def _is_session(path: Path) -> bool:
+    try:
+        with nwb.opened(path) as file:
+            return nwb.is_session(file)
+    except (InputError, FileNotFoundError):
+        return False
+
+
+def source_files(path: Path, options: AllenOptions, stimulus: str | None) -> list[Path]:
+    """The files, present or not, whose size and time of change decide if results are stale."""
+    check_stimulus(stimulus)
+    cache, options = locate(path, options)
+    if cache is None:
+        return [path.absolute()]
+    files = cache.tables
+    for session, session_type in cache.sessions(options).items():
+        files += [cache.session_file(session), cache.metrics_file(session, session_type)]
+    return files + sorted({cache.template(m) for m in ([stimulus] if stimulus else nwb.MOVIES)})
+
+
+def check_stimulus(stimulus: str | None) -> None:
+    if stimulus is not None and stimulus not in nwb.MOVIES:
+        raise InputError(
+            f"{stimulus!r} is not one of Allen's movies. Choose from {', '.join(nwb.MOVIES)}."
+        )
+
+
+def read_tuning(path: Path) -> pd.DataFrame:
+    """Allen's tuning indices, by unit id."""
+    table = _read_csv(path, "ecephys_unit_id", [], optional=(*TUNING, "on_screen_rf"))
+    # Allen's warehouse serves these two columns under each other's names.
+    if "on_screen_rf" in table and "p_value_rf" in table:
+        if pd.api.types.infer_dtype(table["p_value_rf"]) == "boolean":
+            table["p_value_rf"] = table["on_screen_rf"]
+    return table[[column for column in TUNING if column in table]]
+
+
+def read_template(path: Path) -> np.ndarray:
+    """The frames of a movie, memory-mapped. Templates are `.npy` files despite their name."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Reading `.npy`")  # saved by Python 2
+            return np.lib.format.open_memmap(path, mode="r")
+    except ValueError as error:
+        raise InputError(
+            f"{path} is truncated or is not one of Allen's templates ({error}). "
+            "Move it out of the way and download it again."
+        ) from None
+
+
+def _read_csv(
+    path: Path, key: str, columns: list[str], optional: Collection[str] = ()
+) -> pd.DataFrame:
+    try:
+        table = pd.read_csv(path, usecols=lambda name: name in (key, *columns, *optional))
+        table = table[[key, *columns, *(name for name in optional if name in table)]]
+        table = table.astype({key: "int64"}).set_index(key)
+        if not table.index.is_unique:
+            raise ValueError(f"its `{key}` column repeats itself")
+        return table
+    except (ValueError, KeyError) as error:
+        raise InputError(
+            f"{path} is not the table that AllenSDK saves ({error}). "
+            "Move it out of the way and download it again."
+        ) from None

@@ -1,0 +1,211 @@
+"""Fetch what a cache lacks from Allen's public bucket. Files already there are left alone."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+import requests
+from filelock import FileLock
+from tqdm import tqdm
+
+from ...errors import InputError
+from ...files import PathLike, atomic
+from . import nwb
+from .cache import Cache, check_stimulus
+from .counting import choose_movie
+from .options import AllenOptions
+from .remote import PIECE_BYTES, RangeReader, RemoteFile, Span, spool, spool_path
+from .units import check_areas, choose_units
+
+
+@dataclass(eq=False)
+class _WholeFile:
+    file: RemoteFile
+    target: Path
+
+    @property
+    def spans(self) -> list[Span]:
+        return [(0, self.file.size)]
+
+    @property
+    def remaining(self) -> int:
+        """Bytes still to fetch."""
+        path = spool_path(self.file, self.spans, self.target)
+        done = path.stat().st_size if path.exists() else 0
+        return sum(stop - start for start, stop in self.spans) - done
+
+    def finish(self, spooled: Path, advance: Callable[[int], Any]) -> None:
+        spooled.replace(self.target)
+
+
+@dataclass(eq=False)
+class _Extract(_WholeFile):
+    """A session's tables and some units' spike times, without amplitudes or waveforms."""
+
+    reader: RangeReader
+    wanted: np.ndarray  # for each row of the unit table
+    offsets: np.ndarray  # see `nwb.spike_offsets`
+    address: int  # of the first spike time
+    dtype: np.dtype
+    table_bytes: int
+
+    @property
+    def spans(self) -> list[Span]:
+        """One for each run of wanted units."""
+        edges = np.flatnonzero(np.diff(self.wanted, prepend=False, append=False))
+        places = (self.address + self.offsets[edges] * self.dtype.itemsize).tolist()
+        return list(zip(places[::2], places[1::2], strict=True))
+
+    @property
+    def remaining(self) -> int:
+        return super().remaining + self.table_bytes
+
+    def finish(self, spooled: Path, advance: Callable[[int], Any]) -> None:
+        with atomic(self.target) as partial, h5py.File(partial, "w") as extract:
+            with _opened(self.reader) as session:
+                tables = {name: _load(session[name]) for name in nwb.datasets_used(session)}
+            for name, values in tables.items():
+                extract[name] = values
+            ends = np.cumsum(np.diff(self.offsets) * self.wanted)
+            extract[nwb.SPIKE_INDEX], extract[nwb.FETCHED] = ends, self.wanted
+            times = extract.create_dataset(nwb.SPIKE_TIMES, (ends[-1],), self.dtype)
+            with spooled.open("rb") as source:
+                for first in range(0, len(times), PIECE_BYTES):
+                    piece = np.fromfile(source, self.dtype, min(PIECE_BYTES, len(times) - first))
+                    times[first : first + len(piece)] = piece
+        self.reader.blocks.clear()
+        advance(self.table_bytes)
+
+
+def download(
+    folder: PathLike,
+    options: AllenOptions,
+    *,
+    stimulus: str | None = None,
+    areas: Sequence[str] | None = None,
+) -> None:
+    """Complete the cache in `folder` for these sessions, units and movie.
+
+    A cache that is already complete is not written to, and the server is not contacted.
+    """
+    check_stimulus(stimulus)
+    cache = Cache(Path(folder))
+    if all(table.exists() for table in cache.tables):
+        needs = _Needs(cache, options, stimulus, areas)
+        if not needs.files and not needs.sessions:
+            return
+    cache.folder.mkdir(parents=True, exist_ok=True)
+    # Experiments that run side by side share the cache.
+    with FileLock(cache.folder / ".download.lock"), requests.Session() as client:
+
+        def find(path: Path) -> _WholeFile:
+            key = path.relative_to(cache.folder).as_posix()
+            return _WholeFile(
+                RemoteFile.find(client, f"{options.base_url.rstrip('/')}/{key}"), path
+            )
+
+        _fetch([find(path) for path in cache.tables if not path.exists()], "Allen's tables", cache)
+        needs = _Needs(cache, options, stimulus, areas)
+        transfers = [find(path) for path in needs.files]
+        for session in tqdm(needs.sessions, "Looking into sessions", unit="session", disable=None):
+            transfers.append(needs.narrow(find(cache.whole_file(session)), session))
+        _fetch(transfers, f"{needs.movie} in {len(needs.sessions)} new session(s)", cache)
+
+
+class _Needs:
+    """The small files and the sessions that a cache with its tables still lacks."""
+
+    def __init__(
+        self, cache: Cache, options: AllenOptions, stimulus: str | None, areas: Sequence[str] | None
+    ) -> None:
+        self.cache, self.options, self.areas = cache, options, areas
+        self.channels = cache.channels()
+        if self.channels is not None:
+            check_areas(areas, set(self.channels["area"].dropna()))
+        chosen = cache.sessions(options)
+        only_movie_one = set(chosen.values()) == {"functional_connectivity"}
+        self.movie = stimulus or (
+            "natural_movie_one_more_repeats" if only_movie_one else "natural_movie_three"
+        )
+        files = [cache.template(self.movie), *map(cache.metrics_file, chosen, chosen.values())]
+        self.files = [path for path in files if not path.exists()]
+        self.held: dict[int, pd.Index] = {}
+        self.sessions = [session for session in chosen if not self._is_complete(session)]
+
+    def _units(self, file: h5py.File) -> pd.DataFrame:
+        return choose_units(nwb.units(file), self.channels, self.options, self.areas)[0]
+
+    def _is_complete(self, session: int) -> bool:
+        if self.cache.whole_file(session).exists():
+            return True
+        if self.options.whole_files or not self.cache.extract(session).exists():
+            return False
+        with nwb.opened(self.cache.extract(session)) as file:
+            units = self._units(file)
+        self.held[session] = units.index[units["fetched"]]
+        return bool(units.loc[units["chosen"], "fetched"].all())
+
+    def narrow(self, whole: _WholeFile, session: int) -> _WholeFile:
+        """Only the wanted part of a session, if the server and the file allow it."""
+        if self.options.whole_files:
+            return whole
+        if not whole.file.serves_ranges:
+            tqdm.write(f"The server ignores ranges, so all of {whole.target.name} is needed.")
+            return whole
+        reader = RangeReader(whole.file)
+        with _opened(reader) as file:
+            choose_movie(whole.file.url, nwb.movies(file), self.movie)
+            times = file[nwb.SPIKE_TIMES]
+            if (address := times.id.get_offset()) is None:
+                tqdm.write(f"{whole.target.name} stores spikes in chunks, so all of it is needed.")
+                return whole
+            units = self._units(file)
+            # Units fetched for earlier settings stay, so that going back needs no download.
+            wanted = units["chosen"].to_numpy() | units.index.isin(self.held.get(session, []))
+            return _Extract(
+                file=whole.file,
+                target=self.cache.extract(session),
+                reader=reader,
+                wanted=wanted,
+                offsets=nwb.spike_offsets(file),
+                address=address,
+                dtype=times.dtype,
+                table_bytes=sum(file[name].nbytes for name in nwb.datasets_used(file)),
+            )
+
+
+@contextmanager
+def _opened(reader: RangeReader) -> Iterator[h5py.File]:
+    with reader.checked(), nwb.opened(reader, reader.file.url) as file:
+        yield file
+
+
+def _load(dataset: h5py.Dataset) -> np.ndarray:
+    """With the type's metadata, by which h5py knows text from other objects."""
+    return np.asarray(dataset[()], dataset.dtype)
+
+
+def _fetch(transfers: Sequence[_WholeFile], purpose: str, cache: Cache) -> None:
+    if not transfers:
+        return
+    sizes = [transfer.remaining for transfer in transfers]
+    total = tqdm.format_sizeof(sum(sizes), "B")
+    # An extract is on disk twice while it is being finished.
+    if sum(sizes) + max(sizes) > (free := shutil.disk_usage(cache.folder).free):
+        raise InputError(
+            f"The download is {total}, and {cache.folder} has {tqdm.format_sizeof(free, 'B')} "
+            "free. Choose another folder, or fewer sessions or areas."
+        )
+    print(f"Fetching {total} into {cache.folder}: {purpose}.", flush=True)
+    with tqdm(total=sum(sizes), unit="B", unit_scale=True, disable=None) as bar:
+        for transfer in transfers:
+            target = transfer.target
+            transfer.finish(spool(transfer.file, transfer.spans, target, bar.update), bar.update)
+            for leftover in target.parent.glob(f".{target.name}.*.part"):
+                leftover.unlink()

@@ -1,0 +1,166 @@
+"""Read a cache folder or one session NWB, keeping each finished session."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache as once
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from ...errors import InputError
+from ...files import scratch_dir
+from ...framing import Framing
+from ...recording import Recording
+from ...workers import worker_count
+from . import nwb
+from .cache import Cache, check_stimulus, locate, read_template, read_tuning
+from .counting import Session, choose_movie, count_session, join_sessions
+from .downloading import download
+from .options import AllenOptions
+from .units import check_areas, choose_units
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """The units to count in one session file. Their `row` column gives their places in it."""
+
+    name: str
+    path: Path
+    units: pd.DataFrame
+    movie: str
+    options: AllenOptions
+    latency: float
+
+    def result_path(self) -> Path:
+        """Named after everything that the counts depend on, so never out of date."""
+        status = self.path.stat()
+        file = (str(self.path.resolve()), status.st_size, status.st_mtime_ns, status.st_ino)
+        settings = (self.movie, self.options.invalid_times, float(self.latency))
+        key = joblib.hash((file, settings, self.units.to_csv(), _reader_code()), "sha1")
+        return scratch_dir().absolute() / "sessions" / f"{key}.npz"
+
+
+def read_allen(
+    path: Path,
+    options: AllenOptions,
+    *,
+    stimulus: str | None = None,
+    areas: Sequence[str] | None = None,
+    latency: float = 0.0,
+    framing: Framing | None = None,
+) -> Recording:
+    """Pool the chosen sessions' responses to one movie, with its frames if the cache has them."""
+    check_stimulus(stimulus)
+    cache, options = locate(path, options)
+    if cache is not None and options.download:
+        download(cache.folder, options, stimulus=stimulus, areas=areas)
+    files = {path: None} if cache is None else _session_files(cache, options)
+    channels = cache and cache.channels()
+
+    # Tables are quick to read, so every session is checked before any is counted.
+    jobs, notes, labels = [], {}, set()
+    tuning = once(read_tuning)
+    for source, metrics in files.items():
+        with nwb.opened(source) as file:
+            name = nwb.session_id(file)
+            stimulus = choose_movie(source, nwb.movies(file), stimulus)
+            units, dropped = choose_units(nwb.units(file), channels, options, areas)
+        if name in notes:
+            raise InputError(f"{source} is a second copy of session {name}. Download it again.")
+        if channels is not None and not units["peak_channel_id"].isin(channels.index).any():
+            raise InputError(
+                f"channels.csv lists no channel of {source}, so it or probes.csv is incomplete. "
+                "Move them out of the way and download them again."
+            )
+        labels.update(units["area"])
+        units = units.assign(row=np.arange(len(units)))[units["chosen"]].sort_index()
+        if n_absent := (~units["fetched"]).sum():
+            raise InputError(
+                f"{source} was downloaded for other areas or thresholds, and lacks {n_absent} of "
+                "the units now wanted. Set the Allen option `download: true` to fetch them."
+            )
+        units = units if metrics is None else units.join(tuning(metrics))
+        notes[name] = {"files": _sizes([source, metrics]), "units_dropped": dropped}
+        if len(units):
+            jobs.append(_Job(name, source, units, stimulus, options, latency))
+    check_areas(areas, labels if channels is None else labels | set(channels["area"].dropna()))
+
+    template = cache.template(stimulus) if cache and stimulus else None
+    frames = read_template(template) if template and template.exists() else None
+    settings = {
+        "stimulus": stimulus,
+        "areas": list(areas) if areas else None,
+        "latency": float(latency),
+        "filters": options.filters(),
+        "files": _sizes([*cache.tables, template]) if cache else {},
+    }
+    recording = join_sessions(_count_all(jobs), notes, options, settings)
+    if frames is None:
+        return recording
+    if frames.shape[:1] != (recording.n_frames,):
+        raise InputError(
+            f"{template} has shape {frames.shape}, but {stimulus} has {recording.n_frames} "
+            "frames. Move it out of the way and download it again."
+        )
+    recording = replace(recording, movie=frames)
+    return recording if framing is None else recording.reframed(framing)
+
+
+def _session_files(cache: Cache, options: AllenOptions) -> dict[Path, Path | None]:
+    """Each chosen session's file, and its tuning table if there is one."""
+    sessions = cache.sessions(options)
+    missing = [session for session in sessions if not cache.session_file(session).exists()]
+    if not sessions:
+        raise InputError(
+            f"{cache.folder} holds no Allen session. Check the path, or set the Allen option "
+            "`download: true`."
+        )
+    if missing:
+        present = cache.sessions_on_disk()
+        raise InputError(
+            f"{cache.folder} lacks {len(missing)} of the {len(sessions)} sessions wanted, such as "
+            f"{missing[0]}. Set the Allen option `download: true`"
+            + (f", or use those that are there with `sessions: {present}`." if present else ".")
+        )
+    metrics = {session: cache.metrics_file(session, kind) for session, kind in sessions.items()}
+    return {cache.session_file(s): path if path.exists() else None for s, path in metrics.items()}
+
+
+def _count_all(jobs: Sequence[_Job]) -> dict[str, Recording]:
+    results = {job.name: job.result_path() for job in jobs}
+    if pending := [job for job in jobs if not results[job.name].exists()]:
+        run = joblib.Parallel(min(worker_count(), len(pending)), return_as="generator_unordered")
+        finished = run(joblib.delayed(_count)(job, results[job.name]) for job in pending)
+        for _ in tqdm(finished, "Counting spikes", len(pending), unit="session", disable=None):
+            pass
+    return {name: Recording.load(path) for name, path in results.items()}
+
+
+def _count(job: _Job, result: Path) -> None:
+    with nwb.opened(job.path) as file:
+        session = Session(
+            name=job.name,
+            units=job.units,
+            trains=nwb.spike_trains(file, job.units["row"].to_numpy()),
+            presentations=nwb.presentations(file, job.movie),
+            invalid_times=nwb.invalid_times(file),
+            running=nwb.series(file, nwb.RUNNING),
+            pupil=nwb.series(file, nwb.PUPIL),
+        )
+        recording = count_session(session, job.options, job.latency)
+    recording.save(result, compress=False)
+
+
+def _sizes(paths: Sequence[Path | None]) -> dict[str, Any]:
+    return {path.name: path.stat().st_size for path in paths if path and path.exists()}
+
+
+@once
+def _reader_code() -> list[bytes]:
+    here = Path(__file__).parent
+    sources = [*sorted(here.glob("*.py")), here.parent / "binning.py"]
+    return [path.read_bytes() for path in (*sources, here.parent.parent / "recording.py")]

@@ -1,0 +1,107 @@
+"""Take over the `EcephysSession` objects that people already have open in AllenSDK."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import InputError
+from ...recording import UNKNOWN_AREA, Recording
+from .cache import TUNING, check_stimulus
+from .counting import Session, choose_movie, count_session, join_sessions
+from .nwb import MOVIES
+from .options import AllenOptions
+
+
+def from_sessions(
+    sessions: Any,
+    units: pd.DataFrame | pd.Series | Iterable[int] | None = None,
+    *,
+    stimulus: str | None = None,
+    movie: np.ndarray | None = None,
+    latency: float = 0.0,
+    invalid_times: str = "missing",
+    drop_silent_units: bool = False,
+) -> Recording:
+    """Count the spikes in one `EcephysSession`, or in an iterable of them.
+
+    units: unit ids, rows of a unit table or a boolean column of one; by default every unit that
+        passed the filter with which its session was opened. A table's tuning columns are kept.
+    movie: the frames, from `cache.get_natural_movie_template`.
+    """
+    check_stimulus(stimulus)
+    options = AllenOptions.parse(
+        {"invalid_times": invalid_times, "drop_silent_units": drop_silent_units}
+    )
+    wanted = _wanted(units)
+    recordings, notes = {}, {}
+    for session in [sessions] if hasattr(sessions, "api") else sessions:
+        if not hasattr(session, "api"):
+            raise InputError(
+                f"{session!r} is not an EcephysSession. Give what `cache.get_session_data` returns."
+            )
+        name = str(session.ecephys_session_id)
+        table = _unit_table(session, wanted)
+        notes[name] = {"units_dropped": {"not_selected": len(session.units) - len(table)}}
+        if len(table):
+            # The session's own table has lost the frame numbers of invalid presentations,
+            # and repeats cannot be told apart without them.
+            shown = session.api.get_stimulus_presentations()
+            names = set(shown["stimulus_name"])
+            stimulus = choose_movie(f"Session {name}", [m for m in MOVIES if m in names], stimulus)
+            tables = _tables(session, table, shown[shown["stimulus_name"] == stimulus])
+            recordings[name] = count_session(tables, options, latency)
+    if not notes:
+        raise InputError("No session was given. Give what `cache.get_session_data` returns.")
+    found = [unit for recording in recordings.values() for unit in recording.units.index]
+    if wanted is not None and len(absent := wanted.index.difference(found)):
+        raise InputError(
+            f"{len(absent)} of the units, such as {absent[0]}, are not in these sessions. Give "
+            "their sessions too, opened with the same filter, or leave those units out."
+        )
+    filters = {"invalid_times": invalid_times, "drop_silent_units": drop_silent_units}
+    settings = {"stimulus": stimulus, "latency": float(latency), "filters": filters}
+    return replace(join_sessions(recordings, notes, options, settings), movie=movie)
+
+
+def _wanted(units: pd.DataFrame | pd.Series | Iterable[int] | None) -> pd.DataFrame | None:
+    """A table indexed by the selected ids, with whatever tuning came with them."""
+    if units is None:
+        return None
+    if isinstance(units, pd.Series) and units.dtype == bool:
+        units = units.index[units]
+    if not isinstance(units, pd.DataFrame):
+        units = pd.DataFrame(index=list(units))
+    return units.loc[~units.index.duplicated(), units.columns.intersection(TUNING)]
+
+
+def _unit_table(session: Any, wanted: pd.DataFrame | None) -> pd.DataFrame:
+    table = session.units.sort_index()
+    if wanted is not None:
+        table = table.drop(columns=wanted.columns, errors="ignore").join(wanted, how="inner")
+    # A session opened through a cache has the areas of channels.csv as well as its own.
+    area = table.get("ecephys_structure_acronym", table.get("structure_acronym"))
+    return table.rename_axis("unit_id").assign(
+        area=area.fillna(UNKNOWN_AREA), probe=table["probe_description"]
+    )
+
+
+def _tables(session: Any, units: pd.DataFrame, presentations: pd.DataFrame) -> Session:
+    modules = session.api.nwbfile.processing
+    running = pupil = None
+    if "running" in modules:
+        running = list(session.running_speed[["start_time", "end_time", "velocity"]].to_numpy().T)
+    if "eye_tracking" in modules and "raw_gaze_mapping" in modules:
+        eye = session.get_pupil_data()
+        pupil = [eye.index.to_numpy(), *eye[["pupil_width", "pupil_height"]].to_numpy().T / 2]
+    return Session(
+        name=str(session.ecephys_session_id),
+        units=units,
+        trains=(session.spike_times[unit] for unit in units.index),
+        presentations=presentations,
+        invalid_times=session.invalid_times,
+        running=running,
+        pupil=pupil,
+    )
