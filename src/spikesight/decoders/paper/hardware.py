@@ -42,7 +42,7 @@ def working_compiler(device: torch.device, backend: str = "inductor") -> str | N
     try:
         torch.compile(lambda x: x * x + 1, backend=backend)(torch.ones(8, device=device))
     except RuntimeError as error:
-        cause = str(error).partition("\n")[0]
+        cause = str(error).partition("\n\n")[0]
         warnings.warn(f"Training without torch.compile, which is slower: {cause}", stacklevel=1)
         return None
     return backend
