@@ -19,7 +19,8 @@ def retinal_image(movie: np.ndarray) -> np.ndarray:
     """Contrast against the movie's mean grey, (frames, points). Frames fill the field."""
     image = np.empty((len(movie), GRID, GRID), np.float32)
     for index, frame in enumerate(movie):
-        image[index] = Image.fromarray(frame).resize((GRID, GRID), Image.Resampling.HAMMING)
+        sampled = Image.fromarray(frame).resize((GRID, GRID), Image.Resampling.HAMMING)
+        image[index] = np.asarray(sampled)
     image -= image.mean(dtype=np.float64)
     image /= 128
     return image.reshape(len(movie), -1)
@@ -87,8 +88,9 @@ class Cells:
         concentric, even, odd = flat.reshape(3, *stimulus.shape[:-1], -1)
         concentric = self._delayed(concentric, self.kernel.real)
         gabor = self._delayed(even + 1j * odd, self.kernel)
-        oriented = np.where(self.is_complex, np.abs(gabor), np.maximum(gabor.real, 0))
-        return np.stack([np.maximum(concentric, 0), oriented])
+        inputs = np.stack([concentric, np.where(self.is_complex, np.abs(gabor), gabor.real)])
+        # Rectify just above zero, or adapting to a blank screen would amplify rounding errors.
+        return inputs * (inputs > 1e-6)
 
     def _delayed(self, signal: np.ndarray, kernel: np.ndarray) -> np.ndarray:
         total = np.zeros_like(signal)

@@ -7,8 +7,8 @@ from .areas import AREA_MODELS
 from .experiment import simulate
 from .movie import make_movie
 
-# Cortex, CA1 and CA3 are the paper's counts; the others are eight times the example's.
-PAPER_UNITS = {area: 8 * model.n_units for area, model in AREA_MODELS.items()} | {
+# Cortex, CA1 and CA3 are the paper's counts; the other five fill up to about 20,000.
+PAPER_UNITS = dict.fromkeys(AREA_MODELS, 1800) | {
     "VISp": 2015,
     "VISl": 933,
     "VISrl": 1415,

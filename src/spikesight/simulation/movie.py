@@ -29,7 +29,7 @@ def make_movie(n_frames: int, size: int, seed: int = 0) -> np.ndarray:
     movie = np.empty((n_frames, size, size), np.uint8)
     frames = _film(size, np.random.default_rng(seed))
     for index in tqdm(range(n_frames), "Filming", unit="frame", disable=None, leave=False):
-        movie[index] = next(frames)
+        movie[index] = np.asarray(next(frames))
     return movie
 
 
