@@ -144,9 +144,9 @@ def read_tuning(path: Path) -> pd.DataFrame:
     """Allen's tuning indices, by unit id."""
     table = _read_csv(path, "ecephys_unit_id", [], optional=(*TUNING, "on_screen_rf"))
     # Allen's warehouse serves these two columns under each other's names.
-    if "on_screen_rf" in table and "p_value_rf" in table:
-        if pd.api.types.infer_dtype(table["p_value_rf"]) == "boolean":
-            table["p_value_rf"] = table["on_screen_rf"]
+    has_both = "on_screen_rf" in table and "p_value_rf" in table
+    if has_both and pd.api.types.infer_dtype(table["p_value_rf"]) == "boolean":
+        table["p_value_rf"] = table["on_screen_rf"]
     return table[[column for column in TUNING if column in table]]
 
 

@@ -54,9 +54,7 @@ def count_session(session: Session, options: AllenOptions, latency: float) -> Re
     """Count the spikes of every repeat, and mark those that were not really recorded."""
     presentations = _number_repeats(session)
     units = session.units.assign(session=session.name)
-    units = units[[column for column in UNIT_COLUMNS if column in units]].copy()
-    for column in units.columns.intersection(POSITIONS):
-        units[column] = units[column].where(units[column] >= 0)  # unregistered channels
+    units = units[[column for column in UNIT_COLUMNS if column in units]]
     recording = bin_spikes(session.trains, units, presentations, latency)
 
     group, probes = pd.factorize(units["probe"])
@@ -77,7 +75,7 @@ def count_session(session: Session, options: AllenOptions, latency: float) -> Re
             "presentations": len(presentations.frame),
             "presentations_without_frame": len(session.presentations) - len(presentations.frame),
             "invalid_presentations": invalid,
-            "frames_without_valid_repeat": int((~mask.any(axis=0)).any(axis=1).sum()),
+            "frames_without_valid_repeat": int((mask.sum(axis=0).min(axis=1) == 0).sum()),
         },
     )
 
@@ -149,14 +147,12 @@ def _valid(
     """Which presentations stay clear of invalid intervals. Touching one is enough to spoil it."""
     valid = np.ones(len(presentations.frame), bool)
     for interval in invalid_times.itertuples():
-        if "stimulus" in interval.tags:
-            shift = 0.0
-        elif options.invalid_times == "allensdk":
+        tags = set(interval.tags)
+        other_probe = "EcephysProbe" in tags and not tags & {probe, "all_probes"}
+        if "stimulus" not in tags and (other_probe or options.invalid_times == "allensdk"):
             continue
-        elif "EcephysProbe" in interval.tags and not {probe, "all_probes"} & set(interval.tags):
-            continue
-        else:
-            shift = latency  # a dead probe matters while spikes are counted
+        # The screen matters while a frame is shown, and a probe while its spikes are counted.
+        shift = 0.0 if "stimulus" in tags else latency
         valid &= (presentations.start + shift > interval.stop_time) | (
             presentations.stop + shift < interval.start_time
         )

@@ -59,7 +59,7 @@ def read_allen(
     if cache is not None and options.download:
         download(cache.folder, options, stimulus=stimulus, areas=areas)
     files = {path: None} if cache is None else _session_files(cache, options)
-    channels = cache and cache.channels()
+    channels = None if cache is None else cache.channels()
 
     # Tables are quick to read, so every session is checked before any is counted.
     jobs, notes, labels = [], {}, set()

@@ -72,9 +72,10 @@ def _wanted(units: pd.DataFrame | pd.Series | Iterable[int] | None) -> pd.DataFr
         return None
     if isinstance(units, pd.Series) and units.dtype == bool:
         units = units.index[units]
-    if not isinstance(units, pd.DataFrame):
-        units = pd.DataFrame(index=list(units))
-    return units.loc[~units.index.duplicated(), units.columns.intersection(TUNING)]
+    table: pd.DataFrame = (
+        units if isinstance(units, pd.DataFrame) else pd.DataFrame(index=list(units))
+    )
+    return table.loc[~table.index.duplicated(), table.columns.intersection(TUNING)]
 
 
 def _unit_table(session: Any, wanted: pd.DataFrame | None) -> pd.DataFrame:
