@@ -1,0 +1,38 @@
+"""How a user's inputs are named in messages and in provenance."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def name_of(source: Any) -> str:
+    """A path as it was given, or the type of an object in memory."""
+    return os.fspath(source) if is_path(source) else f"the {type(source).__name__} given"
+
+
+def existing(source: Any) -> Path:
+    path = Path(source)
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    return path
+
+
+@contextmanager
+def naming(*sources: Any) -> Iterator[None]:
+    """Put these inputs' names before any `InputError` that mentions none of them."""
+    try:
+        yield
+    except InputError as error:
+        given = [source for source in sources if source is not None]
+        names = [str(Path(source)) if is_path(source) else name_of(source) for source in given]
+        if not names or any(name in str(error) for name in names):
+            raise
+        raise type(error)(f"{', '.join(names)}: {error}") from None
