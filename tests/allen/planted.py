@@ -128,11 +128,14 @@ def plant_session(session, movies, n_repeats=4, areas=("VISp", "CA1"), units_per
         unit: np.sort(np.concatenate(train))
         for unit, train in zip(units.index, spikes, strict=True)
     }
+    plant_behaviour(planted, end)
+    return planted
 
-    # Straight lines, whose mean over a frame is their value at its middle.
-    time = np.arange(0, end, 1 / 60)
-    planted.running = pd.DataFrame(
+
+def plant_behaviour(session, seconds):
+    """Straight lines, whose mean over a frame is their value at its middle."""
+    time = np.arange(0, seconds, 1 / 60)
+    session.running = pd.DataFrame(
         {"start_time": time[:-1], "end_time": time[1:], "velocity": time[:-1] + time[1:]}
     )
-    planted.pupil = pd.DataFrame({"timestamps": time[::2], "width": time[::2], "height": 3.0})
-    return planted
+    session.pupil = pd.DataFrame({"timestamps": time[::2], "width": time[::2], "height": 3.0})

@@ -30,6 +30,7 @@ def write_sdk_nwb(path, session):
             probe_channel_number=range(len(units)),
             probe_vertical_position=range(len(units)),
             probe_horizontal_position=0,
+            structure_acronym=channels["structure_acronym"].replace("", "None"),  # pynwb refuses ""
             impedance=np.nan,
             filtering="none",
         )

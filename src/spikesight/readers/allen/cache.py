@@ -117,7 +117,7 @@ def _is_session(path: Path) -> bool:
     try:
         with nwb.opened(path) as file:
             return nwb.is_session(file)
-    except (InputError, FileNotFoundError):
+    except InputError:
         return False
 
 

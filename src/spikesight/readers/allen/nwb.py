@@ -51,12 +51,14 @@ _INVALID_COLUMNS = ("start_time", "stop_time", "tags", "tags_index")
 def opened(source: Any, name: Path | str | None = None) -> Iterator[h5py.File]:
     """Open a path, or a file object called `name`, read-only, and explain any damage."""
     try:
-        # Locks fail on the network drives where caches usually live.
-        with h5py.File(source, "r", locking=False) as file:
+        with h5py.File(source, "r") as file:
             yield file
-    except (FileNotFoundError, PermissionError):
-        raise
     except (OSError, KeyError, RuntimeError) as error:
+        if getattr(error, "errno", None):  # absent, forbidden or locked, but not damaged
+            raise InputError(
+                f"Cannot read {name or source} ({error}). Check the path, the permissions, and "
+                "that no other program is writing to it."
+            ) from None
         raise InputError(
             f"{name or source} is truncated, damaged or not an Allen session ({error}). "
             "Move it out of the way and download it again."
