@@ -14,6 +14,7 @@ from paper_support import gratings
 
 from spikesight.decoders.paper import training
 from spikesight.decoders.paper.decoder import PaperDecoder
+from spikesight.decoders.paper.network import Architecture
 from spikesight.decoders.paper.settings import NetworkSettings
 from spikesight.errors import TrainingError, UnsupportedFit
 from spikesight.files import read_arrays, write_arrays
@@ -30,7 +31,7 @@ def on_the_cpu(monkeypatch):
 
 def test_a_short_training_decodes_new_responses():
     data, test = gratings(rows=160), gratings(seed=1)
-    settings = NetworkSettings(width=1 / 32, epochs=20, learning_rate=0.02)
+    settings = NetworkSettings(width=1 / 32, epochs=15, learning_rate=0.005)
     decoder = PaperDecoder.fit(data, settings, 0)
     error = np.mean((decoder.predict(test.responses) - test.frames / 255) ** 2)
     assert error < 0.3 * np.mean((data.frames.mean(axis=0) / 255 - test.frames / 255) ** 2)
@@ -126,8 +127,16 @@ def test_batches_are_full_and_hold_every_row(batch_size, more):
     assert all(len(batch.unique()) == batch_size for batch in batches)
 
 
-def test_the_papers_training_has_the_papers_momentum():
-    assert training.momentum_for(400 * 3200 // 16) == 0.01
+@pytest.mark.parametrize(
+    ("steps", "momentum", "mean", "deviation"),
+    [(400 * 3200 // 16, 0.01, 0, 1), (400, 0.1, 0.5, 0.3)],
+)
+def test_only_short_runs_start_otherwise_than_published(steps, momentum, mean, deviation):
+    frames = np.tile(np.uint8([51, 204]), (4, 4, 2))
+    shape = Architecture.of(TINY, 3, (4, 4))
+    last = training.untrained_network(shape, frames, steps, torch.device("cpu")).autoencoder[-1]
+    found = (last.momentum, last.bias.item(), last.weight.item())
+    assert found == pytest.approx((momentum, mean, deviation))
 
 
 def test_fewer_frames_than_a_batch():

@@ -41,6 +41,12 @@ def test_layers_are_the_published_ones():
     assert [(x.eps, x.momentum) for x in norms] == [(1e-3, 0.01)] * 12
 
 
+@pytest.mark.parametrize(("width", "rate"), [(2, 0.5), (1 / 4, 0.2), (1 / 9, 0.1)])
+def test_narrow_networks_drop_fewer_units(width, rate):
+    shape = Architecture.of(NetworkSettings(width=width), 1, (64, 64))
+    assert shape.dropout(0.5).p == pytest.approx(rate)
+
+
 @pytest.mark.parametrize("doubling", [FoldedConv, GpuFoldedConv])
 @pytest.mark.parametrize(
     ("kernels", "frame"), [((5, 7), (64, 64)), ((9, 1, 3), (40, 100)), ((1,), (64, 64))]

@@ -37,6 +37,14 @@ class Architecture:
     def scaled(self, units: int) -> int:
         return max(1, round(units * self.width))
 
+    def dropout(self, published: float) -> nn.Dropout:
+        """As noisy as the published layer: the noise goes as the odds of a drop over the width.
+
+        At the published rates, a network of a few channels draws nothing but blur.
+        """
+        dropped = published * min(self.width, 1)
+        return nn.Dropout(dropped / (dropped + 1 - published))
+
 
 class HalvingConv(nn.Conv2d):
     """Stride 2 with Keras' "same" padding, which puts the odd pixel after the image."""
@@ -114,9 +122,9 @@ class Network(nn.Module):
         # share the compiled code of all the others.
         self.first = nn.Linear(shape.inputs, first)
         self.dense = nn.Sequential(
-            *(nn.BatchNorm1d(first, EPSILON, momentum), nn.ReLU(), nn.Dropout(0.5)),
+            *(nn.BatchNorm1d(first, EPSILON, momentum), nn.ReLU(), shape.dropout(0.5)),
             nn.Linear(first, second),
-            *(nn.BatchNorm1d(second, EPSILON, momentum), nn.ReLU(), nn.Dropout(0.5)),
+            *(nn.BatchNorm1d(second, EPSILON, momentum), nn.ReLU(), shape.dropout(0.5)),
             nn.Linear(second, height * width),
             nn.Sigmoid(),
             nn.Unflatten(1, (1, height, width)),
@@ -130,13 +138,18 @@ class Network(nn.Module):
             channels = shape.scaled(published)
             self.autoencoder.extend([nn.BatchNorm2d(channels, EPSILON, momentum), nn.ReLU()])
             if depth > 0:
-                self.autoencoder.append(nn.Dropout(0.25))
+                self.autoencoder.append(shape.dropout(0.25))
         self.autoencoder.append(doubling(channels, 1, shape.kernels[-1]))
         self.autoencoder.append(nn.BatchNorm2d(1, EPSILON, momentum))
         for layer in self.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 nn.init.xavier_uniform_(layer.weight)
                 nn.init.zeros_(layer.get_parameter("bias"))
+
+    def start_at(self, mean: float, deviation: float) -> None:
+        """Give the untrained output this brightness and contrast, in place of 0 and 1."""
+        nn.init.constant_(self.autoencoder[-1].get_parameter("bias"), mean)
+        nn.init.constant_(self.autoencoder[-1].get_parameter("weight"), deviation)
 
     def forward(self, responses: Tensor) -> Tensor:
         return self.after_first(self.first(responses))

@@ -1,5 +1,6 @@
 """One step of Adam on the mean squared error, as fast as the hardware allows."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -155,8 +156,9 @@ class TrainingStep:
         )
         for name, copy in self.copies.items():
             count = self.counts[name].add_(1).double()
-            step_size = (self.learning_rate / (1 - BETAS[0] ** count)).to(self.loss.dtype)
-            correction = (1 - BETAS[1] ** count).rsqrt().to(self.loss.dtype)
+            first, second = (-(count * math.log(beta)).expm1() for beta in BETAS)  # 1 - beta**count
+            step_size = (self.learning_rate / first).to(self.loss.dtype)
+            correction = second.rsqrt().to(self.loss.dtype)
             groups = (self.weights, gradients, self.means, self.squares, self.copies)
             # The update is elementwise, so any shape will do. This one puts the number of
             # inputs first, where it can vary between fits without a new compilation.

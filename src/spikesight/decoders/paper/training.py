@@ -16,6 +16,7 @@ from .settings import NetworkSettings
 from .step import TrainingStep
 
 SAVE_EVERY_SECONDS = 60.0
+SHORT_RUN_STEPS = 4000
 Progress = Callable[[int, int, float], None]
 
 
@@ -35,12 +36,12 @@ def train(
             f"The network needs at least 2 training frames, and has {rows}. Hold out fewer."
         )
     batch_size = min(settings.batch_size, rows)
-    momentum = momentum_for(settings.epochs * math.ceil(rows / batch_size))
+    steps = settings.epochs * math.ceil(rows / batch_size)
     hardware = Hardware.best()
     with memory_advice(), torch_settings(hardware.device, shape.width):
         _claim_memory(shape, hardware.device)
         _reseed(seed, 0, hardware.device)
-        network = Network(shape, fastest_doubling(hardware.device), momentum)
+        network = untrained_network(shape, frames, steps, hardware.device)
         step = TrainingStep(
             network, responses, frames, batch_size, settings.learning_rate, hardware
         )
@@ -76,13 +77,20 @@ def shuffled_batches(rows: int, batch_size: int) -> torch.Tensor:
     return torch.cat([order, order[: -rows % batch_size]]).view(-1, batch_size)
 
 
-def momentum_for(steps: int) -> float:
-    """Batch normalisation's momentum: the paper's, unless training is too short for it.
-
-    Predictions use running statistics that average about 1 / momentum steps. If those are a
-    large part of the run, they describe weights that have since changed.
-    """
-    return min(max(MOMENTUM, 40 / steps), 0.5)
+def untrained_network(
+    shape: Architecture, frames: np.ndarray, steps: int, device: torch.device
+) -> Network:
+    """The published starting point, unless there are too few `steps` to recover from it."""
+    doubling = fastest_doubling(device)
+    if steps >= SHORT_RUN_STEPS:
+        return Network(shape, doubling)
+    # Predictions use running statistics that average about 1 / momentum steps. If those are a
+    # large part of the run, they describe weights that have since changed.
+    network = Network(shape, doubling, min(MOMENTUM * SHORT_RUN_STEPS / steps, 0.5))
+    # Adam takes about 1 / learning rate steps just to bring the output into the frames' range.
+    sample = frames[:: math.ceil(len(frames) / 64)] / 255
+    network.start_at(sample.mean(), sample.std())
+    return network
 
 
 def _reseed(seed: int, epoch: int, device: torch.device) -> None:
