@@ -1,6 +1,6 @@
 """Time the Allen reader against AllenSDK, and weigh its download, on a session of real size.
 
-Needs the `allen` extra, 3 GB of disk and, for AllenSDK's sake, 10 GB of memory:
+Needs the `allen` extra, 4 GB of disk and, for AllenSDK's sake, 20 GB of memory:
 
     python benchmarks/allen_reading.py
 """

@@ -50,6 +50,8 @@ def bin_spikes(
     """
     shown = presentations.shown
     start, stop = presentations.start + latency, presentations.stop + latency
+    # One frame's stop is mostly the next one's start, and need not be searched for twice.
+    edges, edge = np.unique(np.concatenate([start, stop]), return_inverse=True)
     slot = presentations.repeat * presentations.n_frames + presentations.frame
     is_example = (units.groupby("area").cumcount() < EXAMPLE_UNITS).to_numpy()
 
@@ -59,7 +61,7 @@ def bin_spikes(
     for row, train in zip(range(len(units)), trains, strict=True):
         if not np.all(train[1:] >= train[:-1]):
             train = np.sort(train)
-        first, last = np.searchsorted(train, start, "right"), np.searchsorted(train, stop, "right")
+        first, last = np.searchsorted(train, edges, "right").take(edge).reshape(2, -1)
         count = last - first
         if count.max() > np.iinfo(counts.dtype).max:
             counts = counts.astype(np.min_scalar_type(count.max()))

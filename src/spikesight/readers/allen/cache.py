@@ -108,7 +108,7 @@ def is_allen(path: Path) -> bool:
         # those name the file even when it is too damaged to look inside.
         file = cache.session_file(options.sessions[0])
         return file.exists() and (len(str(options.sessions[0])) == 9 or _is_session(file))
-    return all(table.exists() for table in cache.tables[:2]) or any(
+    return all(table.exists() for table in cache.tables) or any(
         is_allen(cache.session_file(session)) for session in cache.sessions_on_disk()[:1]
     )
 
