@@ -37,7 +37,7 @@ def from_counts(variables: Mapping[str, Any]) -> Recording:
         )
     if counts.nbytes > MAX_ARCHIVE_BYTES:
         raise InputError(
-            f"The counts are past the limit of {MAX_ARCHIVE_BYTES // 2**30} GiB. Save them as uint8."
+            f"The counts are past the limit of {MAX_ARCHIVE_BYTES // 2**30} GiB. Use uint8."
         )
     counts = counts.reshape(-1, *counts.shape[-2:])
     validity = None

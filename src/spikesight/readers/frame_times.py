@@ -126,7 +126,9 @@ def _choose(table: pd.DataFrame, stimulus: str | None) -> pd.DataFrame:
             raise InputError(
                 f"The frame times cover {', '.join(present[:20])}. Choose one with --stimulus."
             )
-        table = table[table["stimulus"] == stimulus] if present else table
+        if present:
+            chosen = table[table["stimulus"] == stimulus]
+            table = chosen.drop(columns=[name for name in chosen if chosen[name].isna().all()])
     if "frame" in table:
         require_values(table, "frame")
         table = table[table["frame"] != -1]

@@ -49,9 +49,12 @@ def place_onsets(
             slots[-1] = -1  # the edge that ends the last frame
         return slots, n_frames
 
-    placed, next_slot = [], 0
+    placed: list[np.ndarray] = []
+    next_slot = 0
     for run in runs:
-        slots = _place_run(run, n_frames, is_last=run is runs[-1])
+        # After a run that did not add up, the gap may have been in the middle of a repeat.
+        may_be_partial = run is runs[-1] and (not placed or placed[-1][-1] >= 0)
+        slots = _place_run(run, n_frames, may_be_partial)
         placed.append(np.where(slots < 0, -1, slots + next_slot))
         next_slot += (slots.max() // n_frames + 1) * n_frames
     slots = np.concatenate(placed)
@@ -65,11 +68,11 @@ def place_onsets(
     return slots, n_frames
 
 
-def _place_run(ticks: np.ndarray, n_frames: int, is_last: bool) -> np.ndarray:
+def _place_run(ticks: np.ndarray, n_frames: int, may_be_partial: bool) -> np.ndarray:
     in_order = np.arange(len(ticks))
     if len(ticks) % n_frames == 0:  # every frame was shown, some for longer
         return in_order
     if (ticks[-1] + 1) % n_frames == 0:  # some were skipped
         return ticks
     # Only the last repeat may be cut short, and it is certain only up to its first gap.
-    return np.where(is_last & (ticks == in_order), in_order, -1)
+    return np.where(may_be_partial & (ticks == in_order), in_order, -1)

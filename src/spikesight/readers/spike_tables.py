@@ -13,7 +13,7 @@ from .columns import AREA, SESSION, SPIKE_TIME, UNIT, match_columns, ticks_per_s
 from .counts import scalar
 from .spikes import Spikes, by_unit, check_spike_count, from_trains, in_seconds
 from .tables import read_table
-from .units import describe_units
+from .units import as_vector, describe_units
 
 # Sorters often number units afresh on each of these.
 SITES = {"probe": ("probe_id",), "shank": (), "tetrode": (), "channel": ("electrode", "ch")}
@@ -55,7 +55,7 @@ def _per_unit(labels: pd.Series, header: str, rows: np.ndarray, ids: pd.Index) -
 
 
 def from_variables(variables: Mapping[str, Any], sampling_rate: float | None) -> Spikes:
-    """From `spike_times`: a list with a vector for each unit, or one vector with each one's unit."""
+    """From `spike_times`: a vector for each unit, or one vector beside each spike's unit."""
     rest, names = dict(variables), list(variables)
     found = {name: names[at] for name, at in match_columns(names, VARIABLES).items()}
     known = {name: rest.pop(spelling) for name, spelling in found.items()}
@@ -71,18 +71,17 @@ def from_variables(variables: Mapping[str, Any], sampling_rate: float | None) ->
     else:
         times = in_seconds(times, ticks)
         check_spike_count(len(times))
-        per_spike = [name for name in rest if np.size(rest[name]) == len(times)]
-        at = match_columns(per_spike, {"unit_id": UNIT}).get("unit_id")
-        if at is None:
+        vectors = {name: as_vector(value) for name, value in rest.items()}
+        per_spike = {k: v for k, v in vectors.items() if v is not None and len(v) == len(times)}
+        if not match_columns(per_spike, {"unit_id": UNIT}):
             raise InputError(
                 f"Nothing says which unit each of the {len(times):,} spikes belongs to. Save a "
                 "`unit_id` or `spike_clusters` vector of the same length."
             )
-        table = {name: np.ravel(rest[name]) for name in per_spike}
-        spikes = from_table(pd.DataFrame({**table, "spike_time_s": times}), None)
-        if unused := match_columns(rest.keys() - per_spike, {"area": AREA, "session": SESSION}):
-            described = _described(spikes.units.index, rest, per_spike, list(unused))
-            spikes = replace(spikes, units=described)
+        spikes = from_table(pd.DataFrame({"spike_time_s": times, **per_spike}), None)
+        per_unit = {name: value for name, value in rest.items() if name not in per_spike}
+        if match_columns(per_unit, {"area": AREA, "session": SESSION}):
+            spikes = replace(spikes, units=_described(spikes.units.index, per_unit))
     return replace(
         spikes,
         sampling_rate=sampling_rate,
@@ -92,15 +91,10 @@ def from_variables(variables: Mapping[str, Any], sampling_rate: float | None) ->
     )
 
 
-def _described(
-    ids: pd.Index, variables: Mapping[str, Any], per_spike: list[str], wanted: list[str]
-) -> pd.DataFrame:
+def _described(ids: pd.Index, variables: Mapping[str, Any]) -> pd.DataFrame:
     """Units described by vectors in ascending order of id, or beside a list of their own ids."""
-    rest = {name: value for name, value in variables.items() if name not in per_spike}
-    has_ids = match_columns(rest, {"unit_id": UNIT})
-    units = describe_units(len(ids), rest if has_ids else {**rest, "unit_id": ids})
+    has_ids = match_columns(variables, {"unit_id": UNIT})
+    units = describe_units(len(ids), variables if has_ids else {**variables, "unit_id": ids})
     if set(units.index) != set(ids):
-        raise InputError(
-            f"`{wanted[0]}` describes other units than those that have spikes. List the same ids."
-        )
+        raise InputError("The list of unit ids differs from the ids of the spikes. Correct it.")
     return units.loc[ids]

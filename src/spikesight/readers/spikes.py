@@ -14,7 +14,7 @@ from ..files import MAX_ARCHIVE_BYTES
 from ..recording import Recording, Validity
 from .binning import Presentations, bin_spikes
 from .columns import unit_ids
-from .units import describe_units
+from .units import check_unit_count, describe_units
 
 MAX_SPIKES = 500_000_000
 DECIMALS = 9  # so that a spike on a frame's edge falls on the same side in every format
@@ -56,7 +56,7 @@ class Spikes:
                 f"The units are labelled {', '.join(sorted(set(own)))}. Choose among these with "
                 "--label."
             )
-        rows = np.flatnonzero(keep)
+        rows = np.flatnonzero(keep).tolist()
         return replace(
             self,
             trains=[self.trains[row] for row in rows],
@@ -87,9 +87,7 @@ def in_seconds(times: Any, ticks: float | None, what: str = "Spike times") -> np
     return np.true_divide(values.ravel(), ticks or 1.0, dtype=np.float64)
 
 
-def from_trains(
-    trains: Sequence[Any], variables: Mapping[str, Any], ticks: float | None
-) -> "Spikes":
+def from_trains(trains: Sequence[Any], variables: Mapping[str, Any], ticks: float | None) -> Spikes:
     """From a vector of times for each unit, and `variables` that describe the units."""
     units = describe_units(len(trains), variables)
     return Spikes([in_seconds(train, ticks) for train in trains], units, ticks)
@@ -107,7 +105,7 @@ def by_unit(times: np.ndarray, unit_of_spike: Any) -> tuple[pd.Index, list[np.nd
     codes, spellings = pd.factorize(unit_of_spike)
     if len(codes) == 0 or codes.min() < 0:
         raise InputError("There are no spikes, or some have no unit. Give every spike a unit id.")
-    describe_units(len(spellings), {})  # refuses an absurd number before ids are sorted
+    check_unit_count(len(spellings))
     spelt = unit_ids(spellings)
     ids = pd.Index(natsorted(spelt.unique()), name="unit_id")
     rows = ids.get_indexer(spelt).astype(np.min_scalar_type(len(ids)))[codes]
@@ -126,11 +124,12 @@ def count_spikes(spikes: Spikes, presentations: Presentations, latency: float) -
     trains = [
         _tidy(train, unit) for train, unit in zip(spikes.trains, spikes.units.index, strict=True)
     ]
-    start, stop = presentations.start.round(DECIMALS), presentations.stop.round(DECIMALS)
+    start = (presentations.start + latency).round(DECIMALS)
+    stop = (presentations.stop + latency).round(DECIMALS)
     recorded = _during_recording(trains, start, stop)
     progress = tqdm(trains, "Counting spikes", leave=False, disable=None, delay=1)
     presentations = replace(presentations, start=start, stop=stop)
-    recording = bin_spikes(progress, spikes.units, presentations, latency)
+    recording = bin_spikes(progress, spikes.units, presentations)
     if not recording.counts.any():
         raise InputError(
             f"No spike falls in any frame. Check that both use one clock. {NOT_SECONDS}"
@@ -142,7 +141,6 @@ def count_spikes(spikes: Spikes, presentations: Presentations, latency: float) -
             "%d frames were shown outside the time of the spikes, and are left out.", outside
         )
         provenance["frames_outside_recording"] = outside
-    start, stop = start + latency, stop + latency
     for first, last in [] if spikes.invalid is None else spikes.invalid:
         recorded &= (stop <= first) | (start >= last)
     # Units that were observed at the same times share a mask.
@@ -157,12 +155,14 @@ def count_spikes(spikes: Spikes, presentations: Presentations, latency: float) -
             "No frame lies within the times marked as observed and valid. Check that frame times "
             "use the clock of the spikes."
         )
-    n_repeats = np.flatnonzero(mask.any(axis=(1, 2)))
-    kept = slice(n_repeats[0], n_repeats[-1] + 1)
+    repeats = np.flatnonzero(mask.any(axis=(1, 2)))
+    examples = recording.example_spikes
+    kept = slice(repeats[0], repeats[-1] + 1)
     return replace(
         recording,
         counts=recording.counts[kept],
         validity=None if mask[kept].all() else Validity(mask[kept], group),
+        example_spikes=None if examples is None else examples.assign(time=examples.time + latency),
         simulated=spikes.simulated,
         provenance=provenance,
     )
@@ -178,7 +178,7 @@ def _tidy(train: np.ndarray, unit: Any) -> np.ndarray:
 
 
 def _within(intervals: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-    """Whether each (start, stop) lies inside the union of `intervals`, which is all time if empty."""
+    """Whether each (start, stop) lies inside the union of `intervals`. No intervals, no limit."""
     if len(intervals) == 0:
         return np.ones(len(start), bool)
     first, last = intervals[np.argsort(intervals[:, 0])].round(DECIMALS).T

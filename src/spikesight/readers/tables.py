@@ -58,7 +58,8 @@ def read_table(
     """
     with naming(source):
         if isinstance(source, pd.DataFrame):
-            raw = source.reset_index(drop=source.index.name in (None, *source.columns))
+            is_counter = source.index.equals(pd.RangeIndex(len(source))) and not source.index.name
+            raw = source.reset_index(drop=is_counter or source.index.name in source.columns)
             raw = raw.set_axis(pd.RangeIndex(1, len(raw) + 1, name="row"))
             names, decimal = [str(name) for name in raw.columns], "."
         else:
@@ -67,6 +68,8 @@ def read_table(
         if absent := [name for name in required if name not in found]:
             raise _no_header(columns, absent, names)
         plain = [plain_name(name) for name in names]
+        if not plain[0] and raw.iloc[:, 0].notna().any():
+            plain[0] = "index"
         if twice := [names[at] for at in found.values() if plain.count(plain[at]) > 1]:
             raise InputError(f"Two columns are named `{twice[0]}`. Rename or remove one.")
 

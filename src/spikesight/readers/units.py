@@ -20,21 +20,25 @@ MAX_UNITS = 1_000_000
 log = logging.getLogger(__name__)
 
 
-def describe_units(n_units: int, variables: Mapping[str, Any]) -> pd.DataFrame:
-    """A row for each unit, from those `variables` that have one value for each.
-
-    Without ids, units are numbered from 0. One area or session may stand for all units.
-    """
+def check_unit_count(n_units: int) -> None:
     if not 0 < n_units <= MAX_UNITS:
         raise InputError(
             f"There are {n_units:,} units. Check that this is the output of a spike sorter, with "
             f"between 1 and {MAX_UNITS:,} units."
         )
+
+
+def describe_units(n_units: int, variables: Mapping[str, Any]) -> pd.DataFrame:
+    """A row for each unit, from those `variables` that have one value for each.
+
+    Without ids, units are numbered from 0. One area or session may stand for all units.
+    """
+    check_unit_count(n_units)
     names = list(variables)
     known = {names[at]: name for name, at in match_columns(names, UNIT_COLUMNS).items()}
     columns: dict[str, Any] = {}
     for name, variable in variables.items():
-        values = _vector(variable)
+        values = as_vector(variable)
         if values is not None and len(values) == 1 and known.get(name) in ("area", "session"):
             values = values.repeat(n_units)
         if values is not None and len(values) == n_units:
@@ -52,7 +56,7 @@ def describe_units(n_units: int, variables: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame({"area": areas, **columns}, index)
 
 
-def _vector(variable: Any) -> np.ndarray | None:
+def as_vector(variable: Any) -> np.ndarray | None:
     """None unless `variable` is a row or column of numbers or of texts."""
     if isinstance(variable, list):
         items = [x.item() if isinstance(x, np.ndarray) and x.size == 1 else x for x in variable]
@@ -63,8 +67,8 @@ def _vector(variable: Any) -> np.ndarray | None:
     values = np.asarray(variable)
     if values.dtype.kind == "O" and not all(x is None or np.isscalar(x) for x in values.flat):
         return None
-    is_vector = values.size == max(values.shape, default=1) and values.dtype.kind in "buifSUO"
-    return values.ravel() if is_vector else None
+    is_flat = values.size == max(values.shape, default=1) and values.dtype.kind in "buifSUO"
+    return values.ravel() if is_flat else None
 
 
 def with_unit_table(recording: Recording, source: Any) -> Recording:
@@ -72,6 +76,9 @@ def with_unit_table(recording: Recording, source: Any) -> Recording:
     units = recording.units
     with naming(source):
         table = read_table(source, UNIT_COLUMNS)
+        if "index" in table:  # the unnamed row labels that pandas and R write
+            labels = table.pop("index")
+            table["unit_id"] = table.get("unit_id", labels)
         if "unit_id" in table:
             table = _matched(table, units, name_of(source))
         elif not (units.index.equals(pd.RangeIndex(len(units))) and len(table) == len(units)):

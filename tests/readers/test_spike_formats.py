@@ -1,0 +1,279 @@
+"""The same spikes, written by each format's own library, give the counts that were planted."""
+
+import subprocess
+import sys
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pynwb
+import pytest
+import scipy.io
+from planted import (
+    AREAS,
+    COUNTS,
+    IDS,
+    MOVIE,
+    RATE,
+    SAMPLES,
+    TIMES,
+    assert_planted,
+    frame_rows,
+    spike_rows,
+    write_phy,
+)
+
+from spikesight import InputError, read_recording
+
+
+def read(source, **keywords):
+    return read_recording(source, frame_times=frame_rows(), **keywords)
+
+
+@pytest.mark.parametrize(
+    ("name", "separator"), [("s.csv", ","), ("s.TSV", "\t"), ("s.txt", " "), ("s.csv.gz", ",")]
+)
+def test_table(tmp_path, name, separator):
+    spike_rows().drop(columns="sample").to_csv(tmp_path / name, sep=separator, index=False)
+    assert_planted(read(tmp_path / name), areas=True)
+
+
+@pytest.mark.parametrize(
+    ("header", "scale", "rate"),
+    [("Spike time (ms)", 1000, None), ("sample", RATE, RATE), ("timestamps", RATE, RATE)],
+)
+def test_table_in_other_units(tmp_path, header, scale, rate):
+    rows = spike_rows()
+    table = pd.DataFrame({"clusterID": rows["unit"], header: rows["time"] * scale})
+    table.to_csv(tmp_path / "s.csv")
+    assert_planted(read(tmp_path / "s.csv", sampling_rate=rate))
+
+
+def test_units_numbered_afresh_on_each_channel_are_not_merged():
+    rows = spike_rows().rename(columns={"unit": "channel"}).assign(unit=1).drop(columns="area")
+    with pytest.raises(InputError, match="Unit 1 has `channel`"):
+        read(rows)
+
+
+def test_phy_folder_and_its_params_are_never_run(tmp_path):
+    folder = write_phy(tmp_path / "sorted")
+    with (folder / "params.py").open("a") as file:
+        file.write(f"open({str(tmp_path / 'ran')!r}, 'w')\n")
+    assert_planted(read(folder))
+    assert_planted(read(folder / "params.py"))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_phy_curation_overrules_kilosort(tmp_path):
+    folder = write_phy(tmp_path / "sorted")
+    (folder / "cluster_KSLabel.tsv").write_text(
+        "cluster_id\tKSLabel\n2\tmua\n7\tgood\n10\tgood\n31\tgood\n"
+    )
+    (folder / "cluster_group.tsv").write_text("cluster_id\tgroup\n")
+    assert list(read(folder, labels="good").units.index) == [7, 10, 31]
+
+    (folder / "cluster_group.tsv").write_text("cluster_id\tgroup\n2\tgood\n7\tnoise\n10\tmua\n")
+    recording = read(folder)
+    assert recording.units["label"].to_dict() == {2: "good", 10: "mua", 31: "unsorted"}
+    np.testing.assert_array_equal(recording.counts, COUNTS[..., [0, 2, 3]])
+    assert list(read(folder, labels=["good"]).units.index) == [2]
+    with pytest.raises(InputError, match="labelled good, mua, noise, unsorted"):
+        read(folder, labels=["good", "goood"])
+
+
+def test_phy_without_a_rate(tmp_path):
+    folder = write_phy(tmp_path / "sorted")
+    (folder / "params.py").write_text("sample_rate = 3 * 10000\n")
+    with pytest.raises(InputError, match=r"params\.py.*--sampling-rate"):
+        read(folder)
+    assert_planted(read(folder, sampling_rate=RATE))
+
+
+def nwb_file(observed=None):
+    nwb = pynwb.NWBFile("test", "test", datetime(2020, 1, 1, tzinfo=UTC))
+    group = nwb.create_electrode_group("probe", "", "brain", nwb.create_device("probe"))
+    for area in AREAS[::-1]:
+        nwb.add_electrode(group=group, location=area)
+    nwb.add_unit_column("depth", "µm")
+    for at, unit in enumerate(IDS):
+        more = {"obs_intervals": observed[at]} if observed else {}
+        nwb.add_unit(id=unit, spike_times=TIMES[unit], electrodes=[3 - at], depth=at * 10.0, **more)
+    return nwb
+
+
+def saved(nwb, folder):
+    with pynwb.NWBHDF5IO(folder / "s.nwb", "w") as io:
+        io.write(nwb)
+    return folder / "s.nwb"
+
+
+def test_nwb_with_its_own_frame_times(tmp_path):
+    nwb, rows = nwb_file(), frame_rows()
+    table = nwb.create_time_intervals("film")
+    table.add_column("frame", "")
+    for row in rows.itertuples():
+        table.add_interval(row.start, row.stop, frame=row.frame)
+    pictures = [pynwb.image.GrayscaleImage(name=str(at), data=x) for at, x in enumerate(MOVIE)]
+    order = pynwb.base.ImageReferences(name="order_of_images", data=pictures)
+    images = pynwb.base.Images(name="templates", images=pictures, order_of_images=order)
+    nwb.add_stimulus_template(images)
+    series = pynwb.image.IndexSeries(
+        name="indexed",
+        data=rows["frame"].to_numpy(np.uint32),
+        indexed_images=images,
+        unit="N/A",
+        timestamps=rows["start"].to_numpy(),
+    )
+    nwb.add_stimulus(series)
+    path = saved(nwb, tmp_path)
+
+    assert list(read(path).units["depth"]) == [0, 10, 20, 30]
+    for recording in (read(path), *(read_recording(path, stimulus=s) for s in ("film", "indexed"))):
+        assert_planted(recording, areas=True)
+    with pytest.raises(InputError, match=r"s\.nwb.*film, indexed.*--stimulus"):
+        read_recording(path)
+
+
+def test_nwb_times_not_observed_are_not_zeros(tmp_path):
+    start = frame_rows()["start"]
+    nwb = nwb_file([[[0.0, 7.0], [7.0, 99.0]]] * 3 + [[[0.0, start[45] + 0.01]]])
+    nwb.add_invalid_time_interval(start[3] + 0.01, start[4] + 0.01)
+    recording = read(saved(nwb, tmp_path))
+    expected = np.ones(COUNTS.shape, bool)
+    expected[0, 3:5] = expected[2, 5:, 3] = False
+    np.testing.assert_array_equal([recording.valid(repeat) for repeat in range(3)], expected)
+
+
+def cells(values):
+    array = np.empty((1, len(values)), object)
+    for at, value in enumerate(values):
+        array[0, at] = value
+    return array
+
+
+def matlab_layouts():
+    rows, trains = spike_rows(), [times[:, None] for times in TIMES.values()]
+    ids = np.array(IDS, float)
+    records = np.array(
+        list(zip(ids, trains, AREAS, strict=True)),
+        [("id", "O"), ("spikeTimes", "O"), ("area", "O")],
+    )
+    vectors = {"st": rows["time"].to_numpy(), "clu": rows["unit"].to_numpy(float)}
+    return {
+        "cells": {"spike_times": cells(trains), "unit_id": ids, "area": cells(AREAS)},
+        "struct": {"spikes": {"times": cells(trains), "UID": ids, "region": cells(AREAS)}},
+        "struct array": {"units": records},
+        "vectors": {"sp": vectors, "area": cells(AREAS)},
+        "counts": {"counts": COUNTS.astype(float), "unit_id": ids, "area": cells(AREAS)},
+    }
+
+
+@pytest.mark.parametrize("layout", matlab_layouts())
+@pytest.mark.parametrize("version", ["7", "7.3"])
+def test_matlab(tmp_path, layout, version):
+    path, variables = str(tmp_path / "s.mat"), matlab_layouts()[layout]
+    if version == "7":
+        scipy.io.savemat(path, variables, do_compression=True)
+    else:
+        pytest.importorskip("hdf5storage").savemat(path, variables, store_python_metadata=False)
+    assert_planted((read_recording if layout == "counts" else read)(path), areas=True)
+
+
+def test_a_grid_of_cells_is_not_taken_for_units(tmp_path):
+    grid = cells(list(TIMES.values())).reshape(2, 2)
+    scipy.io.savemat(tmp_path / "s.mat", {"spike_times": grid})
+    with pytest.raises(InputError, match=r"s\.mat.*shape \(2, 2\)"):
+        read(tmp_path / "s.mat")
+
+
+def test_numpy_files(tmp_path):
+    rows = spike_rows()
+    np.savez(tmp_path / "counts.npz", counts=COUNTS, unit_id=IDS, area=AREAS)
+    assert_planted(read_recording(tmp_path / "counts.npz"), areas=True)
+    np.savez(tmp_path / "times.npz", spike_times=rows["time"], spike_clusters=rows["unit"])
+    assert_planted(read(tmp_path / "times.npz"))
+    np.save(tmp_path / "counts.npy", COUNTS)
+    np.testing.assert_array_equal(read_recording(tmp_path / "counts.npy").counts, COUNTS)
+
+
+def test_python_containers_are_read_and_left_unchanged():
+    backwards = {unit: times[::-1].copy() for unit, times in TIMES.items()}
+    assert_planted(read(backwards))
+    assert all((backwards[unit] == TIMES[unit][::-1]).all() for unit in IDS)
+    assert_planted(read(spike_rows()), areas=True)
+    assert_planted(read(SAMPLES, sampling_rate=RATE))
+    np.testing.assert_array_equal(read(list(TIMES.values())).counts, COUNTS)
+
+
+class TsGroupStandIn(dict):
+    time_support = SimpleNamespace(start=[0.0], end=[99.0])
+    metadata_columns = ("location",)
+
+    def get_info(self, name):
+        return AREAS
+
+
+def test_stand_ins_for_pynapple_and_spikeinterface():
+    group = TsGroupStandIn({unit: SimpleNamespace(t=times) for unit, times in TIMES.items()})
+    sorting = SimpleNamespace(
+        get_num_segments=lambda: 1,
+        get_unit_ids=lambda: IDS,
+        get_property_keys=lambda: ["brain_area"],
+        get_property=lambda name: AREAS,
+        get_sampling_frequency=lambda: RATE,
+        get_unit_spike_train=lambda unit, return_times: (TIMES if return_times else SAMPLES)[unit],
+    )
+    assert_planted(read(group), areas=True)
+    assert_planted(read(sorting), areas=True)
+
+
+def test_pynapple():
+    nap = pytest.importorskip("pynapple")
+    trains = {unit: nap.Ts(times) for unit, times in TIMES.items()}
+    group = nap.TsGroup(trains, metadata={"area": AREAS})
+    assert_planted(read(group), areas=True)
+    restricted = read(group.restrict(nap.IntervalSet([0, 10], [7, 20])))
+    assert [restricted.valid(repeat).all() for repeat in range(3)] == [True, False, True]
+
+
+def test_spikeinterface():
+    core = pytest.importorskip("spikeinterface.core")
+    sorting = core.NumpySorting.from_unit_dict(SAMPLES, RATE)
+    sorting.set_property("brain_area", AREAS)
+    assert_planted(read(sorting), areas=True)
+    with pytest.raises(InputError, match="2 segments"):
+        read(core.NumpySorting.from_unit_dict([SAMPLES, SAMPLES], RATE))
+
+
+@pytest.mark.parametrize("suffix", [".nwb", ".mat", ".npz", ".npy", ".csv.gz"])
+@pytest.mark.parametrize("share", [0, 0.05, 0.6])
+def test_truncated_files_are_named(tmp_path, suffix, share):
+    path = tmp_path / f"s{suffix}"
+    {
+        ".nwb": lambda: saved(nwb_file(), tmp_path),
+        ".mat": lambda: scipy.io.savemat(path, {"counts": COUNTS}),
+        ".npz": lambda: np.savez(path, counts=COUNTS),
+        ".npy": lambda: np.save(path, COUNTS),
+        ".csv.gz": lambda: spike_rows().to_csv(path),
+    }[suffix]()
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match=path.name):
+        read(path)
+
+
+def test_pickles_are_refused(tmp_path):
+    np.save(tmp_path / "s.npy", cells(list(TIMES.values())))
+    with pytest.raises(InputError, match="never unpickled"):
+        read(tmp_path / "s.npy")
+
+
+def test_libraries_load_only_with_their_format(tmp_path):
+    np.savez(tmp_path / "s.npz", counts=COUNTS)
+    code = (
+        "import sys, spikesight.commands.inspect, spikesight.readers.options\n"
+        "assert not {'numpy', 'pandas'} & set(sys.modules)\n"
+        "spikesight.read_recording(sys.argv[1])\n"
+        "assert not {'av', 'scipy.io', 'tifffile', 'torch'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "s.npz"], check=True)

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+
+from spikesight import InputError
+from spikesight.readers import tables
+from spikesight.readers.frame_list import read_frame_list
+from spikesight.readers.hierarchy import read_hierarchy
+from spikesight.readers.spike_tables import from_table
+
+CLEAN = "unit,time,area\n1,0.5,V1\n2,1.25,NA\n1,1234.5,V1\n"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, encoding="utf-8"):
+        (tmp_path / "t.csv").write_bytes(content.encode(encoding))
+        return tmp_path / "t.csv"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r").rstrip(),
+        CLEAN.replace("\n", "\n \n\n,,\n"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t").replace(".", ","),
+        CLEAN.replace("\n1,", "\n1.0,", 1),
+        "Unit time table\nUnit,seconds\n\n" + CLEAN,
+        "sep=,\n" + CLEAN.upper(),
+        "# " + CLEAN.replace(",", " "),
+        'Region,"Spike Times [s]",note,Cluster\nV1,"0,5","a\nb",1\nNA,"1,25",,2\n,"1234,5",,1\n',
+    ],
+)
+def test_as_people_save_them(write, content):
+    spikes = from_table(write(content), None)
+    assert spikes.units["area"].to_dict() == {1: "V1", 2: "NA"}
+    assert [list(train) for train in spikes.trains] == [[0.5, 1234.5], [1.25]]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("unit,time\n", "no rows"),
+        ("1,0.5\n2,0.7\n", "No column is named `unit_id`"),
+        ("unit,when\n1,0.5\n", "No column is named `time`"),
+        ("unit,time,Time\n1,2,3\n", "Two columns"),
+        ("title\n\n" + CLEAN.replace("1.25", "#DIV/0!"), "Line 5: `time` is '#DIV/0!'"),
+        (CLEAN.replace("1.25", ""), "Line 3 has no value for `time`"),
+        (CLEAN.replace("1.25", "inf"), "Line 3"),
+        (CLEAN.replace("1234.5", '"1,234"'), "Line 4.*thousands"),
+        ("unit;time\n1;0,5\n1;1.234\n", "Line 3.*thousands"),
+        ("unit,time\n1,0,5\n", "Line 2 has more values"),
+        ("unit,time\n1,0.5\n1,1,234,5\n", "line 3"),
+        ('unit,time\n"1,0.5\n', "close every quote"),
+        ("unit,sample\n1,300\n", "--sampling-rate"),
+    ],
+)
+def test_what_is_unclear_is_refused(write, content, cause):
+    with pytest.raises(InputError, match=cause):
+        from_table(write(content), None)
+
+
+def test_other_encodings_and_long_tables_are_refused(write, monkeypatch):
+    with pytest.raises(InputError, match=r"t\.csv.*UTF-8"):
+        from_table(write(CLEAN, "utf-16"), None)
+    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    with pytest.raises(InputError, match="past the limit"):
+        from_table(write(CLEAN), None)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0\n5\n12",
+        "\ufeffFrame\r\n12\r\n\r\n0\r\n5\r\n",
+        "held out\n0\n5.0\n1.2e1\n",
+        "0, 5, 12\n",
+        "0,\n5,\n12,\n",
+        ",frame\n0,0\n1,5\n2,12\n",
+    ],
+)
+def test_frame_list(write, content):
+    assert read_frame_list(write(content)).tolist() == [0, 5, 12]
+
+
+@pytest.mark.parametrize(
+    "content", ["", "1\n2.5\n", "1\n-2\n", "1\n4-9\n", "1O\n2\n", "1,2\n3,4\n"]
+)
+def test_bad_frame_list(write, content):
+    with pytest.raises(InputError, match=r"t\.csv"):
+        read_frame_list(write(content))
+
+
+def test_hierarchy(write):
+    table = read_hierarchy(write("Area;RF diameter;note\nV1;10,5;x\nlgn;;\nSC;3;\n"))
+    assert list(table.index) == ["VISp", "LGd", "SC"]
+    np.testing.assert_array_equal(table[["rf_diameter"]].T, [[10.5, np.nan, 3]])
+    with pytest.raises(InputError, match="Line 3 lists VISp again"):
+        read_hierarchy(write("area,level\nV1,1\nVISp,2\n"))
+    with pytest.raises(InputError, match="no measure"):
+        read_hierarchy(write("area,depth\nV1,1\n"))
