@@ -76,7 +76,9 @@ def test_one_scale_serves_dark_and_bright_frames():
 
 
 def test_colour_is_weighted_as_pillow_does():
-    assert_close(read_movie(COLOUR).frames, [Image.fromarray(x).convert("L") for x in COLOUR], 1)
+    assert_close(
+        read_movie(COLOUR).frames, [np.array(Image.fromarray(x).convert("L")) for x in COLOUR], 1
+    )
 
 
 def test_other_tiff_stacks(tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from spikesight import InputError
+from spikesight import InputError, read_recording
 from spikesight.readers import tables
 from spikesight.readers.frame_list import read_frame_list
 from spikesight.readers.hierarchy import read_hierarchy
@@ -57,7 +57,8 @@ def test_as_people_save_them(write, content):
         (CLEAN.replace("1234.5", '"1,234"'), "Line 4.*thousands"),
         ("unit;time\n1;0,5\n1;1.234\n", "Line 3.*thousands"),
         ("unit,time\n1,0,5\n", "Line 2 has more values"),
-        ("unit,time\n1,0.5\n1,1,234,5\n", "line 3"),
+        ("unit,time\n1,0.5\n1,1,234,5\n", "Line 3"),
+        pytest.param("unit,time\n" + "1,0.5\n" * 2000 + "1,0,5\n", "line 2002", id="far down"),
         ('unit,time\n"1,0.5\n', "close every quote"),
         ("unit,sample\n1,300\n", "--sampling-rate"),
     ],
@@ -96,6 +97,22 @@ def test_frame_list(write, content):
 def test_bad_frame_list(write, content):
     with pytest.raises(InputError, match=r"t\.csv"):
         read_frame_list(write(content))
+
+
+def test_a_list_with_a_hole_is_refused(write):
+    with pytest.raises(InputError, match="Line 1: `frame` is 'NaN'"):
+        read_frame_list(write("NaN\n2\n3\n"))
+
+
+def test_unit_tables_keep_numbers_numeric_and_areas_together(write):
+    content = "unit,area,depth,layer\n0,V1,10,4\n1,v1,n/a,2/3\n2,V1,20.5,5\n3,LM,1200,6\n"
+    units = read_recording(np.ones((1, 2, 4)), unit_table=write(content)).units
+    assert list(units["area"]) == ["V1", "V1", "V1", "LM"]
+    assert list(units["layer"]) == ["4", "2/3", "5", "6"]
+    np.testing.assert_array_equal(units["depth"], [10, np.nan, 20.5, 1200])
+    for spoilt in ('"1,200"', "#DIV/0!"):
+        with pytest.raises(InputError, match="Line 5: `depth`"):
+            read_recording(np.ones((1, 2, 4)), unit_table=write(content.replace("1200", spoilt)))
 
 
 def test_hierarchy(write):

@@ -189,7 +189,8 @@ def _binned(
         )
     playback = replace(playback, frame_rate=playback.frame_rate or spikes.frame_rate)
     times = spikes.frame_times if frame_times is None else frame_times
-    presentations, notes = read_frame_times(times, playback, stimulus, spikes.sampling_rate)
+    with naming(frame_times):
+        presentations, notes = read_frame_times(times, playback, stimulus, spikes.sampling_rate)
     spikes = spikes.labelled(None if labels is None else _listed(labels))
     recording = count_spikes(spikes, presentations, latency)
     return replace(recording, provenance={**recording.provenance, **notes})

@@ -4,8 +4,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import PathLike
+from .cells import place, whole_numbers
 from .sources import naming
-from .tables import place, read_table, whole_numbers
+from .tables import read_table
 
 COLUMNS = {"frame": ("test_frame", "frame_number", "frame_index")}
 

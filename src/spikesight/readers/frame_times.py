@@ -11,11 +11,12 @@ import pandas as pd
 from ..errors import InputError
 from . import arrays
 from .binning import Presentations
+from .cells import place, require_values, whole_numbers
 from .columns import SAMPLE, match_columns, ticks_per_second
 from .onsets import GAP, place_onsets
-from .sources import existing, is_path, naming
+from .sources import existing, is_path
 from .spikes import in_seconds
-from .tables import place, read_table, require_values, whole_numbers
+from .tables import read_table
 
 START = (
     *("start_time", "onset", "onset_time", "frame_onset", "frame_start", "frame_time"),
@@ -60,27 +61,25 @@ def read_frame_times(
     sampling_rate: float | None = None,
 ) -> tuple[Presentations, dict[str, Any]]:
     """From a table of shown frames, frame onsets or repeat onsets. Also says how it was read."""
-    with naming(source if is_path(source) else None):
-        table = _choose(_table(source, sampling_rate), stimulus)
-        require_values(table, "start")
-        if "stop" in table:
-            require_values(table, "stop")
-            if (empty := table["stop"] <= table["start"]).any():
-                raise InputError(
-                    f"{place(empty)} stops before it starts. Give the time at which the frame "
-                    "ended, or name the column `duration`."
-                )
-        table = table.sort_values("start", kind="stable")
-        if (twice := table["start"].duplicated()).any():
+    table = _choose(_table(source, sampling_rate), stimulus)
+    if "stop" in table:
+        require_values(table, "stop")
+        if (empty := table["stop"] <= table["start"]).any():
             raise InputError(
-                f"{place(twice)} starts at the same time as another. Remove the duplicate, or "
-                "save times with more decimals."
+                f"{place(empty)} stops before it starts. Give the time at which the frame "
+                "ended, or name the column `duration`."
             )
-        if "frame" in table:
-            return _numbered(table, playback), {"frame_times": "a table of shown frames"}
-        if _are_repeats(table, playback):
-            return _repeats(table, playback), {"frame_times": "repeat onsets"}
-        return _onsets(table, playback)
+    table = table.sort_values("start", kind="stable")
+    if (twice := table["start"].duplicated()).any():
+        raise InputError(
+            f"{place(twice)} starts at the same time as another. Remove the duplicate, or "
+            "save times with more decimals."
+        )
+    if "frame" in table:
+        return _numbered(table, playback), {"frame_times": "a table of shown frames"}
+    if _are_repeats(table, playback):
+        return _repeats(table, playback), {"frame_times": "repeat onsets"}
+    return _onsets(table, playback)
 
 
 def _table(source: Any, sampling_rate: float | None) -> pd.DataFrame:
@@ -102,6 +101,7 @@ def _table(source: Any, sampling_rate: float | None) -> pd.DataFrame:
             raise InputError(f"The file holds {', '.join(names)}. Save onsets as `frame_times`.")
     if not (is_path(source) or isinstance(source, pd.DataFrame)):
         source = pd.DataFrame({"start": in_seconds(source, None, "Frame times")})
+        require_values(source, "start")
     numbers = [name for name in COLUMNS if name not in ("stimulus", "repeat")]
     table = read_table(
         source, COLUMNS, required=["start"], numbers=numbers, bare="start", others=False
@@ -126,9 +126,9 @@ def _choose(table: pd.DataFrame, stimulus: str | None) -> pd.DataFrame:
             raise InputError(
                 f"The frame times cover {', '.join(present[:20])}. Choose one with --stimulus."
             )
-        if present:
-            chosen = table[table["stimulus"] == stimulus]
-            table = chosen.drop(columns=[name for name in chosen if chosen[name].isna().all()])
+        table = table[table["stimulus"] == stimulus] if present else table
+    unused = [name for name in ("stop", "repeat") if name in table and table[name].isna().all()]
+    table = table.drop(columns=unused)
     if "frame" in table:
         require_values(table, "frame")
         table = table[table["frame"] != -1]

@@ -5,9 +5,10 @@ import pandas as pd
 from ..anatomy import AREAS
 from ..errors import InputError
 from ..files import PathLike
+from .cells import place
 from .columns import AREA
 from .sources import naming
-from .tables import place, read_table
+from .tables import read_table
 
 MEASURES = {
     "hierarchical_level": ("hierarchy_level", "level"),

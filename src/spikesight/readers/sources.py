@@ -27,12 +27,15 @@ def existing(source: Any) -> Path:
 
 @contextmanager
 def naming(*sources: Any) -> Iterator[None]:
-    """Put these inputs' names before any `InputError` that mentions none of them."""
+    """Put these inputs' names before an `InputError`, unless an inner input took the blame."""
     try:
         yield
     except InputError as error:
         given = [source for source in sources if source is not None]
         names = [str(Path(source)) if is_path(source) else name_of(source) for source in given]
-        if not names or any(name in str(error) for name in names):
+        if not names or getattr(error, "is_named", False):
             raise
-        raise type(error)(f"{', '.join(names)}: {error}") from None
+        if not any(name in str(error) for name in names):
+            error.args = (f"{', '.join(names)}: {error}",)
+        vars(error)["is_named"] = True
+        raise

@@ -11,19 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import pandas as pd
 
 from ..errors import InputError
 from ..files import PathLike
-from .columns import Columns, match_columns, plain_name, text
+from .cells import MISSING, as_found, as_labels, as_numbers, place, require_values
+from .columns import Columns, match_columns, plain_name
 from .sources import existing, naming
 
 MAX_TABLE_BYTES = 4 * 2**30
 MAX_ROWS = 200_000_000
 HEADER_LINES = 100  # how far down the header may be
 HEAD_CHARACTERS = 2**20
-MISSING = ("", "na", "n/a", "nan", "none", "null", "-", "#n/a")
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
@@ -76,11 +75,13 @@ def read_table(
         table = pd.DataFrame(index=raw.index)
         for name, at in found.items():
             values = raw.iloc[:, at]
-            table[name] = (
-                _numbers(values, names[at], decimal) if name in numbers else _labels(values)
-            )
+            if name in numbers:
+                # In a plain list, leaving out an NA would move every later value up one place.
+                table[name] = as_numbers(values, names[at], decimal, may_be_na=len(names) > 1)
+            else:
+                table[name] = as_labels(values, ignore_case=name == "area")
         rest = {
-            name: _inferred(raw.iloc[:, at], decimal)
+            name: as_found(raw.iloc[:, at], name, decimal)
             for at, name in enumerate(plain)
             if others and name and name not in found and at not in found.values()
         }
@@ -93,25 +94,6 @@ def read_table(
             require_values(table, name)
         table.attrs["headers"] = {name: names[at] for name, at in found.items()}
         return table
-
-
-def require_values(table: pd.DataFrame, column: str) -> None:
-    if (empty := table[column].isna()).any():
-        raise InputError(
-            f"{place(empty)} has no value for `{column}`. Fill it in, or remove the row."
-        )
-
-
-def place(rows: pd.Series) -> str:
-    """Where the first true value of a mask over a table's rows is: `Line 12`."""
-    return f"{(rows.index.name or 'line').capitalize()} {rows.idxmax()}"
-
-
-def whole_numbers(table: pd.DataFrame, column: str) -> np.ndarray:
-    values = table[column]
-    if (bad := (values % 1 != 0) | (values.abs() > 2**53)).any():
-        raise InputError(f"{place(bad)}: `{column}` is {values[bad].iloc[0]}. Give a whole number.")
-    return values.to_numpy(np.int64)
 
 
 def _open(path: Path) -> IO[str]:
@@ -193,7 +175,7 @@ def _find_list(lines: list[str], columns: Columns, bare: str | None) -> _Layout:
             if "," in line.rstrip(", \t"):
                 break  # two columns, or one with a decimal comma
             return _Layout([bare], next((mark for mark in ",;" if mark in line), "\t"), at)
-    raise _no_header(columns, list(columns)[:2], [filled[0][:80]])
+    raise _no_header(columns, [bare] if bare else list(columns)[:2], [filled[0][:80]])
 
 
 def _no_header(columns: Columns, absent: list[str], names: list[str]) -> InputError:
@@ -210,8 +192,8 @@ def _no_header(columns: Columns, absent: list[str], names: list[str]) -> InputEr
 def _read_rows(
     file: IO[str], layout: _Layout, lines: list[str], labels: list[int]
 ) -> tuple[pd.DataFrame, list[str], str]:
-    sample = lines[layout.skipped :][:1000]
-    cells = [cell.strip() for line in sample for cell in _fields(line, layout.separator)]
+    sample = [_fields(line, layout.separator) for line in lines[layout.skipped :][:1000]]
+    cells = [cell.strip() for row in sample for cell in row]
     # 1,234 could be either, unless semicolons show that the comma is the decimal mark.
     has_decimal_comma = any(
         _COMMA_NUMBER.fullmatch(cell)
@@ -230,7 +212,7 @@ def _read_rows(
                 file,
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 decimal="." if layout.separator == "," else decimal,
-                names=range(width + 1),  # one more, to catch values that spill over
+                names=range(max([width, *map(len, sample)])),
                 index_col=False,
                 dtype=dict.fromkeys(labels, "category"),
                 keep_default_na=False,
@@ -246,48 +228,9 @@ def _read_rows(
             "Give each row one value for each column, and close every quote."
         ) from None
     raw.index = pd.RangeIndex(layout.skipped + 1, layout.skipped + 1 + len(raw), name="line")
-    if (spilt := raw.pop(width).notna()).any():
+    if (spilt := raw.iloc[:, width:].notna().any(axis=1)).any():
         raise InputError(
             f"{place(spilt)} has more values than the header has names ({width}). "
             "Name every column, and write numbers without commas."
         )
-    return raw, layout.names, decimal
-
-
-def _labels(values: pd.Series) -> pd.Series:
-    """Tidy each distinct label once, however many rows there are."""
-    values = values.astype("category")
-    codes, labels = pd.factorize(
-        np.array([text(label) or None for label in values.cat.categories] + [None], object)
-    )
-    tidy = pd.Categorical.from_codes(codes[values.cat.codes], pd.Index(labels, dtype=object))
-    return pd.Series(tidy, values.index)
-
-
-def _to_numbers(values: pd.Series, decimal: str) -> tuple[pd.Series, pd.Series]:
-    """The values as numbers, and which of them are something else."""
-    if pd.api.types.is_numeric_dtype(values):
-        return values, pd.Series(False, values.index)
-    # Beside decimal commas, a point would be a thousands mark.
-    marks = str.maketrans(",.", ".,") if decimal == "," else {}
-    cells = values.astype(object).map(
-        lambda cell: cell.strip().lower().translate(marks) if isinstance(cell, str) else cell
-    )
-    parsed = pd.to_numeric(cells, errors="coerce")
-    return parsed, parsed.isna() & cells.notna() & ~cells.isin(MISSING)
-
-
-def _numbers(values: pd.Series, header: str, decimal: str) -> pd.Series:
-    parsed, bad = _to_numbers(values, decimal)
-    parsed = parsed.astype(np.float64)
-    if (bad := bad | np.isinf(parsed)).any():
-        raise InputError(
-            f"{place(bad)}: `{header.strip()}` is {str(values[bad].iloc[0])[:40]!r}. Give a plain "
-            "number such as 1234.5, with no unit or thousands mark, or remove the row."
-        )
-    return parsed
-
-
-def _inferred(values: pd.Series, decimal: str) -> pd.Series:
-    parsed, bad = _to_numbers(values, decimal)
-    return _labels(values.map(str, na_action="ignore")).astype(object) if bad.any() else parsed
+    return raw.iloc[:, :width], layout.names, decimal

@@ -11,9 +11,10 @@ import pandas as pd
 from ..anatomy import in_order
 from ..errors import InputError
 from ..recording import UNKNOWN_AREA, Recording
+from .cells import place, require_values
 from .columns import UNIT_COLUMNS, id_text, match_columns, text, unit_ids
 from .sources import name_of, naming
-from .tables import place, read_table, require_values
+from .tables import read_table
 
 MAX_UNITS = 1_000_000
 
