@@ -93,11 +93,12 @@ def test_onsets_are_placed_rightly_or_not_at_all(seed, pause, skips):
         assert len(shown.frame) >= 0.75 * len(frame)
 
 
-def test_a_long_dropout_does_not_start_a_repeat():
-    repeat, frame = np.divmod(np.delete(np.arange(1000), range(850, 870)), 200)
+@pytest.mark.parametrize("lost", [range(850, 870), [800]])
+def test_a_gap_in_the_last_repeat_does_not_shift_it(lost):
+    repeat, frame = np.divmod(np.delete(np.arange(1000), lost), 200)
     shown, notes = read_frame_times(repeat * 10 + frame / 30, Playback(200))
     np.testing.assert_array_equal(shown.frame, frame[:800])
-    assert notes["onsets_left_out"] == 180
+    assert notes["onsets_left_out"] == 200 - len(lost)
 
 
 def test_still_images_in_any_order():
@@ -135,6 +136,7 @@ def test_frames_after_the_recording_ended_are_not_zeros():
         (TIMES, ROWS["start"] * 1000, {}, "look like milliseconds"),
         (TIMES, ROWS["start"], {"frame_rate": 15}, "onsets come at 30 Hz"),
         (TIMES, ROWS["start"], {"movie": MOVIE[:17]}, "do not add up to repeats of 17"),
+        (TIMES, 5 + np.arange(1, 60) / 30, {}, "1 short, at either end"),
         (TIMES, ROWS, {"movie": MOVIE[:17]}, "from 0 to 19, but the movie has 17"),
         (TIMES, ROWS.assign(stop=1 / 30), {}, "Row 1 stops before it starts"),
         (TIMES, pd.concat([ROWS, ROWS[:1]]), {}, "same time"),

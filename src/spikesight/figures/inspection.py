@@ -22,7 +22,7 @@ def draw_inspection(inspection: Inspection, path: PathLike) -> None:
         figure.suptitle(
             f"{len(recording.units)} {'simulated ' * recording.simulated}units, "
             f"{recording.n_repeats} × {recording.n_frames} frames"
-            + "; missing counts in orange"
+            + "; missing counts in pink"
             * (recording.validity is not None)
         )
         _population(axes["P"], inspection)

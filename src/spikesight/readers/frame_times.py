@@ -260,6 +260,13 @@ def _onsets(table: pd.DataFrame, playback: Playback) -> tuple[Presentations, dic
         log.warning("%d frame onsets cannot be matched to a frame, and are left out.", unplaced)
         notes["onsets_left_out"] = unplaced
     repeat, frame = np.divmod(slot[slot >= 0], n_frames)
+    if frame[-1] != n_frames - 1:
+        log.warning(
+            "The last repeat has %d of %d frames. If it was shown in full, check the movie and "
+            "the onsets.",
+            frame[-1] + 1,
+            n_frames,
+        )
     return _presentations(repeat, frame, start[slot >= 0], stop[slot >= 0], n_frames), notes
 
 

@@ -68,11 +68,15 @@ def _ragged(table: h5py.Group, name: str) -> list[np.ndarray]:
 
 
 def _locations(file: h5py.File) -> list[str]:
-    """Where each unit's first electrode is, or else its electrode group."""
+    """Where each unit's first or peak electrode is, or else its electrode group."""
     table = file["units"]
     if "electrodes" in table and f"{ELECTRODES}/location" in file:
         locations = file[f"{ELECTRODES}/location"][()]
         return [text(locations[at[0]]) if len(at) else "" for at in _ragged(table, "electrodes")]
+    if "peak_channel_id" in table and f"{ELECTRODES}/location" in file:
+        electrodes = file[ELECTRODES]
+        by_id = dict(zip(electrodes["id"][()], electrodes["location"][()], strict=True))
+        return [text(by_id.get(channel)) for channel in table["peak_channel_id"][()]]
     if "electrode_group" in table:
         return [text(file[group].attrs.get("location")) for group in table["electrode_group"][()]]
     return [""] * len(table["id"])
