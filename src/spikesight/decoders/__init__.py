@@ -1,0 +1,1 @@
+"""Decoders: arrays in, arrays out. This package needs only torch and numpy."""

@@ -29,6 +29,7 @@ class TrainingSet:
     frames: uint8 (rows, height, width).
     thumbnails: the frames scaled down, float32 from 0 to 1, for judging settings cheaply.
     time: each row's frame number, ascending; None for still images, whose order means nothing.
+    first_lag: how many frames after each row's frame its first response was counted.
     """
 
     responses: np.ndarray
@@ -36,6 +37,7 @@ class TrainingSet:
     thumbnails: np.ndarray
     time: np.ndarray | None
     validation: Validation
+    first_lag: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,3 +69,9 @@ def training_mean(responses: np.ndarray) -> np.ndarray:
     recorded = ~np.isnan(responses)
     total = np.where(recorded, responses, 0).sum(axis=0, dtype=np.float64)
     return (total / np.maximum(recorded.sum(axis=0), 1)).astype(np.float32)
+
+
+def filled(responses: np.ndarray, fill: np.ndarray | np.float32) -> np.ndarray:
+    """Responses with `fill` in place of counts that were not recorded."""
+    missing = np.isnan(responses)
+    return np.where(missing, fill, responses) if missing.any() else responses

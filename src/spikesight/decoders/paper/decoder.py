@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ...files import members
-from ..base import Decoder, TrainingSet, training_mean
+from ..base import Decoder, TrainingSet, filled, training_mean
 from .hardware import best_device, memory_advice, torch_settings
 from .network import Architecture, Network
 from .settings import NetworkSettings
@@ -87,5 +87,4 @@ class PaperDecoder(Decoder):
 
 def _inputs(responses: np.ndarray, fill: np.ndarray) -> np.ndarray:
     """(rows, lags × units), without NaN."""
-    filled = np.where(np.isnan(responses), fill, responses)
-    return filled.reshape(len(responses), fill.size).astype(np.float32, copy=False)
+    return filled(responses, fill).reshape(len(responses), fill.size).astype(np.float32, copy=False)

@@ -1,0 +1,69 @@
+"""Moving between full frames and the thumbnails on which decoders do most of their work."""
+
+import numpy as np
+
+THUMBNAIL_PIXELS = 32 * 32
+CHUNK = 2**24  # pixels converted to float at a time, so that movies stay uint8
+
+
+def shrink(frames: np.ndarray) -> np.ndarray:
+    """uint8 or float frames as float32 thumbnails from 0 to 1, of about 32×32 pixels."""
+    height, width = frames.shape[1:]
+    scale = min(1.0, (THUMBNAIL_PIXELS / (height * width)) ** 0.5)
+    rows = _resampling(height, max(2, round(height * scale))) / (
+        255 if frames.dtype == np.uint8 else 1
+    )
+    columns = _resampling(width, max(2, round(width * scale)))
+    step = max(1, CHUNK // 16 // (height * width))
+    return np.concatenate(
+        [
+            rows @ frames[at : at + step].astype(np.float32) @ columns.T
+            for at in range(0, len(frames), step)
+        ]
+    )
+
+
+def resample(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    rows, columns = map(_resampling, images.shape[1:], shape)
+    return rows @ images @ columns.T
+
+
+def cosine_basis(n: int) -> np.ndarray:
+    """The orthonormal DCT-II, one frequency a row."""
+    basis = np.cos(np.pi * np.outer(np.arange(n), np.arange(n) + 0.5) / n)
+    return (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32)
+
+
+def _resampling(before: int, after: int) -> np.ndarray:
+    """The matrix (after, before) that keeps every frequency which both sizes can hold."""
+    kept = min(before, after)
+    return cosine_basis(after)[:kept].T @ cosine_basis(before)[:kept] * (after / before) ** 0.5
+
+
+def coarse(thumbnails: np.ndarray) -> np.ndarray:
+    """Thumbnails at half their size and flattened: enough to choose a decoder's settings by."""
+    half = tuple(max(2, side // 2) for side in thumbnails.shape[1:])
+    return resample(thumbnails, half).reshape(len(thumbnails), -1)
+
+
+def mix(frames: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted sums (images, frames) of uint8 frames, as float32 images from 0 to 1."""
+    flat = frames.reshape(len(frames), -1)
+    mixed = np.zeros((len(weights), flat.shape[1]), np.float32)
+    # Frames are taken in runs, because a confident decoder gives most runs no weight at all.
+    step = max(1, CHUNK // flat.shape[1])
+    for at in range(0, len(flat), step):
+        run = weights[:, at : at + step].astype(np.float32) / 255
+        if len(users := np.flatnonzero(run.any(axis=1))):
+            rows = slice(None) if len(users) == len(run) else users
+            mixed[rows] += run[rows] @ flat[at : at + step].astype(np.float32)
+    return mixed.reshape(-1, *frames.shape[1:])
+
+
+def mean_frame(frames: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+    """The mean of uint8 frames, or of those at `rows`, as float32 from 0 to 1."""
+    rows = np.arange(len(frames)) if rows is None else rows
+    total = np.zeros(frames.shape[1:], np.uint32)
+    for row in rows:
+        total += frames[row]
+    return (total / (255 * len(rows))).astype(np.float32)

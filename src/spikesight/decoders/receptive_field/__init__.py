@@ -1,0 +1,1 @@
+"""Reconstruct unseen footage: model what drives each cell, then invert that model."""

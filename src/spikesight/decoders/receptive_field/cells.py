@@ -1,0 +1,69 @@
+"""An encoding model: each cell's rate, from a localised space-time receptive field.
+
+A cell filters the movie with a pair of Gabor functions in quadrature, which become a blob as
+their frequency falls, and with a free time course. Its rate is a rectified mixture of the two
+outputs and of their energy, so it can be centre-surround, simple, complex or between.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+class Cells(NamedTuple):
+    """Parameters, with a row for each cell.
+
+    field: centre (y, x) in pixels, log size, frequency (y, x) in radians per size, and how much
+        of the response to uniform light is kept.
+    course: the weight of each recent frame, the current one last.
+    output: weights of the two phases and the energy, threshold, log gain and log baseline.
+    """
+
+    field: Tensor
+    course: Tensor
+    output: Tensor
+
+
+def spatial_filters(field: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Both phases of each cell's filter, (cells × 2, pixels), built from separable parts."""
+    size = field[:, 2:3].exp()
+    parts = []
+    for axis, side in enumerate(shape):
+        distance = (torch.arange(side) - field[:, axis, None]) / size
+        envelope = torch.exp(-0.5 * distance.square().clamp(max=40)) / size
+        phase = field[:, 3 + axis, None] * distance
+        parts.append((envelope * phase.cos(), envelope * phase.sin(), envelope))
+    (cos_y, sin_y, blob_y), (cos_x, sin_x, blob_x) = parts
+    rows = torch.stack([torch.stack([cos_y, -sin_y], 2), torch.stack([sin_y, cos_y], 2)], 1)
+    columns = torch.stack([cos_x, sin_x, blob_x], 1)
+    uniform = (rows.sum(2) * columns[:, None, :2].sum(3)).sum(2)
+    surround = uniform * (1 - field[:, 5:]) / (blob_y.sum(1) * blob_x.sum(1) + 1e-6)[:, None]
+    rows = torch.cat([rows, -surround[:, :, None, None] * blob_y[:, None, :, None]], 3)
+    return (rows.flatten(1, 2) @ columns).reshape(2 * len(field), -1)
+
+
+def filtered(cells: Cells, movie: Tensor) -> Tensor:
+    """Both phases' outputs (cells, 2, time), from the first frame that has a full history."""
+    signals = spatial_filters(cells.field, movie.shape[1:]) @ movie.flatten(1).T
+    courses = cells.course.repeat_interleave(2, 0)[:, None]
+    return functional.conv1d(signals[None], courses, groups=len(signals)).view(
+        len(cells.field), 2, -1
+    )
+
+
+def drive(output: Tensor, phases: Tensor) -> Tensor:
+    even, odd = phases.unbind(1)
+    energy = (even * even + odd * odd + 0.01).sqrt()
+    return output[:, :1] * even + output[:, 1:2] * odd + output[:, 2:3] * energy
+
+
+def fire(output: Tensor, phases: Tensor) -> Tensor:
+    """Rates (cells, time), as multiples of each cell's mean."""
+    rectified = functional.softplus(drive(output, phases) + output[:, 3:4])
+    return rectified * output[:, 4:5].exp() + output[:, 5:].exp()
+
+
+def rates(cells: Cells, movie: Tensor) -> Tensor:
+    return fire(cells.output, filtered(cells, movie))

@@ -1,0 +1,155 @@
+"""Recognise the moment in a known movie, by matching responses to each training frame's."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .base import Decoder, TrainingSet, filled, training_mean
+from .images import coarse, mix
+
+# Time constants, in frames, of one or two passes of smoothing. () leaves each frame on its own.
+SMOOTHINGS = ((), (6,), (30,), (30, 3), (100, 12))
+TEMPERATURES = (0.4, 0.7, 1.2, 2.5, 6, 20, 100, 1e6)  # the last gives the mean frame
+RATE_FLOOR = 0.3  # of a unit's mean, so that one stray spike cannot rule a frame out
+NEGLIGIBLE = -14.0  # log posterior, relative to the best frame's
+
+
+class Templates(NamedTuple):
+    """The log likelihood of each training frame is `responses @ slope.T + offset`."""
+
+    slope: np.ndarray
+    offset: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class TemplateDecoder(Decoder):
+    """The posterior mean of the training frames, under a quasi-Poisson model of each unit.
+
+    It can only mix frames that it has seen, so it measures recognition, not reconstruction.
+    """
+
+    slope: np.ndarray
+    offset: np.ndarray
+    fill: np.ndarray
+    frames: np.ndarray
+    losses: np.ndarray
+
+    @classmethod
+    def fit(cls, data: TrainingSet) -> Self:
+        fill = training_mean(data.responses)
+        validation = data.validation
+        fit, check = _flat(validation.fit_responses, fill), _flat(validation.check_responses, fill)
+        repeated = validation.fit_responses is not validation.check_responses
+        reliability = _correlation(fit, check) if repeated else None
+        smoothings = SMOOTHINGS if data.time is not None else SMOOTHINGS[:1]
+        time = np.arange(len(fit)) if data.time is None else data.time
+        targets = coarse(data.thumbnails)
+
+        errors = np.zeros((len(smoothings), len(TEMPERATURES)))
+        for fit_rows, check_rows in validation.folds:
+            responses, seen, truth = fit[fit_rows], targets[fit_rows], targets[check_rows]
+            for index, smoothing in enumerate(smoothings):
+                slope, offset = _templates(responses, time[fit_rows], smoothing, reliability)
+                likelihood = check[check_rows] @ slope.T + offset
+                for column, temperature in enumerate(TEMPERATURES):
+                    error = (_posterior(likelihood / temperature) @ seen - truth) ** 2
+                    # The logarithm, as in PSNR, keeps a few lost frames from blurring all others.
+                    errors[index, column] += np.log(error.mean(axis=1) + 1e-4).sum()
+        errors = np.exp(errors / sum(len(rows) for _, rows in validation.folds))
+
+        best, temperature_index = np.unravel_index(errors.argmin(), errors.shape)
+        if reliability is not None:
+            reliability = 2 * reliability / (1 + reliability)  # Spearman-Brown: twice the repeats
+        slope, offset = _templates(_flat(data.responses, fill), time, smoothings[best], reliability)
+        temperature = TEMPERATURES[temperature_index]
+        return cls(slope / temperature, offset / temperature, fill, data.frames, errors.ravel())
+
+    def predict(self, responses: np.ndarray) -> np.ndarray:
+        return mix(
+            self.frames, _posterior(_flat(responses, self.fill) @ self.slope.T + self.offset)
+        )
+
+
+def _flat(responses: np.ndarray, fill: np.ndarray) -> np.ndarray:
+    return filled(responses, fill).reshape(len(responses), -1)
+
+
+def _posterior(likelihood: np.ndarray) -> np.ndarray:
+    relative = likelihood - likelihood.max(axis=1, keepdims=True)
+    weights = np.exp(np.maximum(relative, NEGLIGIBLE)) * (relative > NEGLIGIBLE)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    a, b = a - a.mean(axis=0), b - b.mean(axis=0)
+    norms = np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0))
+    return ((a * b).sum(axis=0) / (norms + 1e-12)).clip(0, 1)
+
+
+def _templates(
+    responses: np.ndarray,
+    time: np.ndarray,
+    smoothing: tuple[int, ...],
+    reliability: np.ndarray | None,
+) -> Templates:
+    """Estimate each unit's rate at each frame, trusting it as far as it is reliable."""
+    mean = responses.mean(axis=0)
+    rates = responses - mean
+    variance = np.einsum("tu,tu->u", rates, rates) / len(rates) + 1e-12
+    if smoothing:
+        signal = _slow_variance(rates, time, smoothing[0]) / variance
+    else:
+        signal = np.full_like(mean, 0.5) if reliability is None else reliability
+    signal = signal.clip(0.002, 0.95)
+    if not smoothing:
+        rates *= signal
+    for index, timescale in enumerate(smoothing):
+        share = signal if index == 0 else np.full_like(signal, 0.6)
+        rates = _smooth(rates, time, timescale, share)
+
+    # Dividing by the Fano factor of the noise makes counts, rates and trial means all alike.
+    weight = mean / (variance * (1 - signal))
+    floor = RATE_FLOOR * mean + 1e-12
+    rates += mean
+    np.maximum(rates, 0, out=rates)
+    rates += floor
+    expected = rates @ weight
+    rates /= mean + floor  # a constant for each unit, taken out for precision
+    slope = np.log(rates, out=rates)
+    slope *= weight
+    return Templates(slope, slope @ floor - (expected - expected.mean()))
+
+
+def _slow_variance(centred: np.ndarray, time: np.ndarray, timescale: float) -> np.ndarray:
+    """The variance of the part of each unit's response that carries over to nearby frames."""
+    covariance, norm = np.zeros(centred.shape[1], np.float32), 1e-12
+    for step in (1, 2):
+        carry = np.exp(-(time[step:] - time[:-step]) / timescale).astype(np.float32)
+        covariance += carry @ (centred[step:] * centred[:-step])
+        norm += float(carry @ carry)
+    return covariance / norm
+
+
+def _smooth(
+    centred: np.ndarray, time: np.ndarray, timescale: float, signal: np.ndarray
+) -> np.ndarray:
+    """The posterior mean of an Ornstein-Uhlenbeck signal that makes up `signal` of the variance.
+
+    Its precision is tridiagonal, so this takes one sweep each way, for all units at once.
+    """
+    carry = np.exp(-np.diff(time) / timescale)
+    precision = 1 / (1 - carry**2)
+    diagonal = np.r_[1, precision] + np.r_[carry**2 * precision, 0]
+    coupling = (carry * precision).tolist()
+    ratio = signal / (1 - signal)
+    pivots, smooth = diagonal.astype(np.float32)[:, None] + ratio, centred * ratio
+    for row, link in enumerate(coupling):
+        factor = link / pivots[row]
+        pivots[row + 1] -= factor * link
+        smooth[row + 1] += factor * smooth[row]
+    smooth[-1] /= pivots[-1]
+    for row in reversed(range(len(coupling))):
+        smooth[row] += coupling[row] * smooth[row + 1]
+        smooth[row] /= pivots[row]
+    return smooth
