@@ -60,5 +60,6 @@ class Framing:
             return np.ascontiguousarray(movie)
         scaled = np.empty((len(movie), height, width), np.uint8)
         for index, frame in enumerate(movie):
-            scaled[index] = Image.fromarray(frame).resize((width, height), Image.Resampling.LANCZOS)
+            image = Image.fromarray(frame).resize((width, height), Image.Resampling.LANCZOS)
+            scaled[index] = np.asarray(image)
         return scaled

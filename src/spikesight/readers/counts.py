@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError
 from ..files import MAX_ARCHIVE_BYTES
@@ -56,16 +57,20 @@ def from_counts(variables: Mapping[str, Any]) -> Recording:
         raise InputError(f"`frame_rate` is {frame_rate}. Give frames per second, above 0.")
     movie = read_movie(known["movie"]) if "movie" in known else None
     dtype = np.uint8 if counts.dtype == bool else counts.dtype.newbyteorder("=")
+    units = describe_units(counts.shape[2], rest)
     return Recording(
         # A copy where the file is mapped, so that the recording outlives the file.
         counts=np.require(counts, dtype, ["C", "W"]),
-        units=describe_units(counts.shape[2], rest),
+        units=units,
         movie=movie.frames if movie else None,
         framing=movie.framing if movie else None,
         validity=validity,
         frame_rate=frame_rate,
         simulated=bool(scalar(known, "simulated")),
         still_images=bool(scalar(known, "still_images")),
+        provenance={"units_numbered_by_column": True}
+        if isinstance(units.index, pd.RangeIndex)
+        else {},
     )
 
 

@@ -1,0 +1,87 @@
+"""Which cells are decoded, over which trials and time window, and the shuffled control."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from .anatomy import in_order
+from .errors import UnsupportedFit
+from .recording import Recording, Validity
+from .settings import PopulationSettings
+
+
+def random_stream(purpose: str, settings: PopulationSettings, seed: int) -> np.random.Generator:
+    """A stream for each purpose, so that shuffling a population does not change its cells."""
+    return np.random.default_rng([seed, settings.draw, zlib.crc32(purpose.encode())])
+
+
+def units_in(units: pd.DataFrame, areas: Sequence[str]) -> np.ndarray:
+    """Positions of the units in these areas, or of all units if no area is named."""
+    labels = units["area"].astype(str)
+    present = in_order(set(labels.unique()))
+    wanted = []
+    for area in areas:
+        alike = [area] if area in present else [p for p in present if p.lower() == area.lower()]
+        if len(alike) != 1:
+            raise UnsupportedFit(f"There is no area {area!r}. Choose from: {', '.join(present)}.")
+        wanted += alike
+    return np.flatnonzero(labels.isin(wanted or present))
+
+
+def choose_units(units: pd.DataFrame, settings: PopulationSettings, seed: int) -> np.ndarray:
+    """Positions of the cells to decode. A draw of few cells is part of the same draw of more."""
+    pool = units_in(units, settings.area)
+    if settings.cells is None:
+        return pool
+    if settings.cells > len(pool):
+        raise UnsupportedFit(
+            f"{' + '.join(settings.area) or 'The recording'} has {len(pool)} cells, fewer than "
+            f"the {settings.cells} asked for. Ask for at most {len(pool)}."
+        )
+    priority = random_stream("cells", settings, seed).exponential(size=len(units))
+    if settings.resample_animals and "session" in units:
+        # A Bayesian bootstrap: animals get random weights, and no cell is ever used twice.
+        animal, names = pd.factorize(units["session"].astype(str), sort=True)
+        priority /= random_stream("animals", settings, seed).exponential(size=len(names))[animal]
+    return np.sort(pool[np.argsort(priority[pool])[: settings.cells]])
+
+
+def choose_trials(repeats: np.ndarray, settings: PopulationSettings, seed: int) -> np.ndarray:
+    if settings.trials is None:
+        return repeats
+    if settings.trials > len(repeats):
+        raise UnsupportedFit(
+            f"This split has {len(repeats)} repeats to average, fewer than the "
+            f"{settings.trials} trials asked for. Ask for at most {len(repeats)}."
+        )
+    return np.sort(random_stream("trials", settings, seed).permutation(repeats)[: settings.trials])
+
+
+def behaviour_as_units(recording: Recording) -> Recording:
+    """The recording with running speed, pupil size and the like in place of its cells."""
+    if not recording.behaviour:
+        raise UnsupportedFit(
+            "The recording has no running speed or pupil size. Give them as `behaviour`."
+        )
+    traces = np.stack(list(recording.behaviour.values()), axis=2).astype(np.float32)
+    recorded = np.isfinite(traces)
+    lowest = np.where(recorded, traces, np.inf).min(axis=(0, 1))
+    return replace(
+        recording,
+        counts=np.where(recorded, traces - lowest, 0),
+        units=pd.DataFrame({"area": "behaviour"}, index=list(recording.behaviour)),
+        validity=Validity.per_unit(recorded),
+        interval_counts=None,
+        example_spikes=None,
+    )
+
+
+def windowed(counts: np.ndarray, frames: np.ndarray, lags: range) -> np.ndarray:
+    """The responses (frames, lags, units) that decode `frames`; NaN past the movie's ends."""
+    source = frames[:, None] + np.asarray(lags)
+    responses = counts[source.clip(0, len(counts) - 1)]
+    responses[(source < 0) | (source >= len(counts))] = np.nan
+    return responses
