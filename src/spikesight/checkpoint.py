@@ -1,0 +1,58 @@
+"""Fitted decoders, one for each fold, with all that is needed to apply them again."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .dataset import Design
+from .decoders.base import Decoder
+from .decoders.catalogue import decoder_class
+from .files import PathLike, members, read_archive, write_archive
+from .population import windowed
+
+FORMAT_VERSION = 1
+ARRAYS = ("test_counts", "preview", "mean_frame")
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    """test_counts: the responses (frames, units) of the training condition that were held out.
+    preview: a coarse copy of the movie, to tell whether another recording is of the same one.
+    mean_frame: of the training frames, as a reference for other movies.
+    settings: the decoder's name and what else it was fitted with.
+    """
+
+    design: Design
+    decoders: list[Decoder]
+    test_counts: np.ndarray
+    preview: np.ndarray
+    mean_frame: np.ndarray
+    settings: dict[str, Any]
+
+    def reconstruct(self, fold: int, counts: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        """Decode `frames` from mean counts (frames, units) with one fold's decoder."""
+        return self.decoders[fold].predict(windowed(counts, frames, self.design.population.lags))
+
+    def loss_curve(self) -> pd.DataFrame:
+        """The loss after each epoch, or of each setting tried, averaged over folds."""
+        curves = pd.DataFrame([decoder.loss_curve() for decoder in self.decoders])
+        return pd.DataFrame({"step": curves.columns + 1, "loss": curves.mean()})
+
+    def save(self, path: PathLike) -> None:
+        header, arrays = self.design.stored()
+        arrays |= {name: getattr(self, name) for name in ARRAYS}
+        for fold, decoder in enumerate(self.decoders):
+            arrays |= {f"decoder/{fold}/{name}": array for name, array in decoder.state().items()}
+        write_archive(path, "checkpoint", FORMAT_VERSION, header | {"fit": self.settings}, arrays)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Checkpoint":
+        header, arrays = read_archive(path, "checkpoint", FORMAT_VERSION)
+        design, kind = Design.from_stored(header, arrays), decoder_class(header["fit"]["decoder"])
+        decoders = [
+            kind.from_state(members(arrays, f"decoder/{fold}"))
+            for fold in range(len(design.split.folds))
+        ]
+        return cls(design, decoders, settings=header["fit"], **{n: arrays[n] for n in ARRAYS})

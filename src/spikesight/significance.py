@@ -1,0 +1,119 @@
+"""Do the spikes carry information about the held-out frames? See docs/statistics.md.
+
+The null flips the sign of the responses' fluctuations in whole blocks of time, for all units
+at once. That keeps each unit's autocorrelation and the noise that units share. Trends are taken
+out first, because slow drift predicts where in the movie one is without any help from vision.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .dataset import Dataset
+from .decoders.base import filled, training_mean
+from .decoders.images import resample
+from .footage import Footage
+from .population import windowed
+
+SURROGATES = 9999
+MIN_SEGMENT, MAX_SEGMENT = 4, 45  # frames over which a straight line is taken out
+LATENCIES = (0, 2, 4)  # frames
+MAX_BLOCKS = 120
+FRAME_FEATURES = 32
+UNITS_AT_A_TIME = 512
+
+
+def information_p_value(dataset: Dataset, seed: int) -> float:
+    n_frames = len(dataset.footage.frames)
+    length = int(np.clip(n_frames // 20, MIN_SEGMENT, MAX_SEGMENT))
+    segment = np.arange(n_frames) * max(1, n_frames // length) // n_frames
+    block = segment // -(-(segment[-1] + 1) // MAX_BLOCKS)
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], (SURROGATES + 1, block[-1] + 1))
+    signs[0] = 1  # what was observed
+    if dataset.design.split.settings.kind == "repeats":
+        statistic = signs @ _agreement_of_repeats(dataset, segment, block)
+    else:
+        statistic = ((signs @ _agreement_of_blocks(dataset, segment, block)) * signs).sum(axis=1)
+    return float(np.mean(statistic >= statistic[0] - 1e-9))
+
+
+def _agreement_of_repeats(dataset: Dataset, segment: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """For each block, how well the test repeats follow the training repeats."""
+    frames = dataset.design.split.test_frames
+    products = sum(
+        (train[frames] * test[frames]).sum(axis=1)
+        for train, test in _fluctuations(dataset, segment)
+    )
+    return np.bincount(block[frames], products, block[-1] + 1)
+
+
+def _agreement_of_blocks(dataset: Dataset, segment: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """[a, b]: how well the link between frames and responses in training block b holds in test
+    block a. Its sum is the score of a simple linear decoder, so each surrogate is a full refit.
+    """
+    lead = int(np.clip(np.mean(dataset.design.population.lags), 0, 2))
+    features = dataset.footage.shared(
+        ("features", lead), lambda: _frame_features(dataset.footage, segment, lead)
+    )
+    n_blocks, folds = block[-1] + 1, dataset.design.split.folds
+
+    def links(responses: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        result = np.zeros((n_blocks, features.shape[1] * responses.shape[1]), np.float32)
+        for rows in np.split(frames, np.flatnonzero(np.diff(block[frames])) + 1):
+            # Scaled so that a block with a cut in it does not outweigh all the others.
+            weight = (np.linalg.norm(features[rows]) + 1e-6) ** -0.5
+            result[block[rows[0]]] = (weight * features[rows].T @ responses[rows]).ravel()
+        return result
+
+    agreement = np.zeros((n_blocks, n_blocks))
+    for train, test in _fluctuations(dataset, segment):
+        for fold in folds:
+            agreement += links(test, fold.test) @ links(train, fold.train).T
+    # Neighbouring blocks share slow noise as well as footage.
+    return np.triu(agreement, 2) + np.tril(agreement, -2)
+
+
+def _fluctuations(dataset: Dataset, segment: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Detrended training and test responses (frames, units), for a few units at a time."""
+    frames, lags = np.arange(len(segment)), dataset.design.population.lags
+
+    def fluctuation(counts: np.ndarray) -> np.ndarray:
+        responses = np.sqrt(windowed(counts, frames, lags))
+        residual = _detrended(filled(responses, training_mean(responses)).mean(axis=1), segment)
+        return residual / (residual.std(axis=0) + 1e-4)
+
+    for at in range(0, len(dataset.design.unit_ids), UNITS_AT_A_TIME):
+        units = slice(at, at + UNITS_AT_A_TIME)
+        train = fluctuation(dataset.counts["train"][:, units])
+        yield (
+            train,
+            fluctuation(dataset.counts["test"][:, units]) if "test" in dataset.counts else train,
+        )
+
+
+def _frame_features(footage: Footage, segment: np.ndarray, lead: int) -> np.ndarray:
+    """The main fluctuations of local brightness and local contrast, (frames, features).
+
+    They include the frames just before those being responded to, `lead` frames from now.
+    """
+    thumbnails = footage.thumbnails
+    small = tuple(max(2, side // 3) for side in thumbnails.shape[1:])
+    brightness = resample(thumbnails, small)
+    contrast = resample(np.abs(thumbnails - resample(brightness, thumbnails.shape[1:])), small)
+    both = np.concatenate([brightness, 2 * contrast], axis=1).reshape(len(thumbnails), -1)
+    if not footage.still_images:
+        shown = np.arange(len(both))[:, None] + lead - np.array(LATENCIES)
+        both = both[shown.clip(0, len(both) - 1)].reshape(len(both), -1)
+    both = _detrended(both, segment)
+    variance, axes = np.linalg.eigh(both.T @ both)
+    return (both @ axes / (variance.clip(0) + 1e-9) ** 0.25)[:, -FRAME_FEATURES:]
+
+
+def _detrended(series: np.ndarray, segment: np.ndarray) -> np.ndarray:
+    parts = []
+    for part in np.split(series, np.flatnonzero(np.diff(segment)) + 1):
+        ramp = np.linspace(-1, 1, len(part), dtype=np.float32)
+        ramp /= np.linalg.norm(ramp)
+        centred = part - part.mean(axis=0)
+        parts.append(centred - np.outer(ramp, ramp @ centred))
+    return np.concatenate(parts)

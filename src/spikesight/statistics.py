@@ -1,0 +1,91 @@
+"""Intervals and comparisons that allow for neighbouring frames being alike."""
+
+from collections.abc import Sequence
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+# Few, long blocks: scores stay alike for whole scenes, and short blocks would hide that.
+BLOCKS = 8
+RESAMPLES = 2000
+MAX_EXACT = 9  # 362,880 permutations
+
+
+class Estimate(NamedTuple):
+    """A value, with its variance as independent parts (variance, degrees of freedom)."""
+
+    value: float
+    parts: tuple[tuple[float, int], ...]
+
+    @property
+    def error(self) -> float:
+        return sum(variance for variance, _ in self.parts) ** 0.5
+
+    @property
+    def freedom(self) -> float:
+        """Welch and Satterthwaite's degrees of freedom."""
+        spread = sum(variance**2 / freedom for variance, freedom in self.parts)
+        return self.error**4 / spread if spread else 1.0
+
+    def interval(self) -> tuple[float, float] | None:
+        """The 95% confidence interval, or None if nothing could be resampled."""
+        if not self.parts:
+            return None
+        half = float(stdtrit(self.freedom, 0.975)) * self.error
+        return self.value - half, self.value + half
+
+    def p_value(self) -> float:
+        """Two-sided, against a true value of 0."""
+        if not self.error:
+            return 1.0
+        return float(2 * stdtr(self.freedom, -abs(self.value) / self.error))
+
+
+def block_estimate(
+    frames: np.ndarray, values: np.ndarray, n_frames: int, weights: np.ndarray | None = None
+) -> Estimate:
+    """`sum(values) / sum(weights)`, the mean by default, resampled over blocks of the movie."""
+    block = np.unique(frames * BLOCKS // n_frames, return_inverse=True)[1]
+    top, bottom = np.bincount(block, values), np.bincount(block, weights)
+    value, n = float(top.sum() / bottom.sum()), len(top)
+    if n < 2:
+        return Estimate(value, ())
+    drawn = np.random.default_rng(0).integers(n, size=(RESAMPLES, n))
+    variance = np.var(top[drawn].sum(axis=1) / bottom[drawn].sum(axis=1))
+    return Estimate(value, ((float(variance) * n / (n - 1), n - 1),))
+
+
+def block_interval(
+    frames: np.ndarray, values: np.ndarray, n_frames: int, weights: np.ndarray | None = None
+) -> tuple[float, float] | None:
+    return block_estimate(frames, values, n_frames, weights).interval()
+
+
+def with_draws(estimate: Estimate, draws: Sequence[float], animals_resampled: bool) -> Estimate:
+    """Add the uncertainty of which cells were used, from the values of repeated draws.
+
+    More draws from the same animals average that away. More bootstrap draws of animals do not:
+    their spread is itself the standard error.
+    """
+    if len(draws) < 2:
+        return estimate
+    variance = float(np.var(draws, ddof=1)) / (1 if animals_resampled else len(draws))
+    return Estimate(estimate.value, (*estimate.parts, (variance, len(draws) - 1)))
+
+
+def holm(p_values: Sequence[float]) -> np.ndarray:
+    """p-values adjusted so that the chance of any false positive is controlled."""
+    order = np.argsort(p_values)
+    stepped = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
+    return np.maximum.accumulate(stepped).clip(max=1)[np.argsort(order)]
+
+
+def exact_correlation(x: Sequence[float], y: Sequence[float]) -> tuple[float, float]:
+    """Pearson's R, and its two-sided p-value over every pairing of `x` with `y`."""
+    if len(x) > MAX_EXACT:
+        raise ValueError(f"An exact test takes at most {MAX_EXACT} points.")
+    a, b = ((v - v.mean()) / v.std() for v in (np.asarray(x, float), np.asarray(y, float)))
+    every = np.array(list(permutations(a))) @ b / len(a)  # the first is the order observed
+    return float(every[0]), float(np.mean(np.abs(every) >= abs(every[0]) - 1e-12))

@@ -1,0 +1,75 @@
+"""Fit a decoder to each fold of a dataset."""
+
+import shutil
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from .checkpoint import Checkpoint
+from .dataset import Dataset
+from .decoders.base import Decoder, TrainingSet
+from .decoders.catalogue import decoder_class, fit_decoder
+from .decoders.images import coarse, mean_frame
+from .files import read_arrays, scratch_dir, write_arrays
+from .fingerprint import fingerprint
+from .settings import FitSettings
+
+
+def describe(settings: FitSettings) -> dict[str, Any]:
+    """The decoder's name, and only those settings which it uses."""
+    name = settings.decoder_name
+    network = {"network": asdict(settings.network)} if name == "paper" else {}
+    return {"decoder": name, "seed": settings.seed, **network}
+
+
+def train(dataset: Dataset, settings: FitSettings, quiet: bool = False) -> Checkpoint:
+    name, folds = settings.decoder_name, dataset.design.split.folds
+    steps, unit = (settings.network.epochs, "epoch") if name == "paper" else (1, "fold")
+    with tqdm(total=steps * len(folds), desc=name, unit=unit, disable=quiet or None) as bar:
+        if name == "paper":
+            decoders = _train_networks(dataset, settings, bar)
+        else:
+            decoders = []
+            for fold in folds:
+                data = dataset.training_set(fold)
+                decoders.append(fit_decoder(name, data, settings.network, settings.seed))
+                bar.update()
+    preview = coarse(dataset.footage.thumbnails).astype("float16")
+    mean = mean_frame(dataset.footage.frames, np.unique(np.concatenate([f.train for f in folds])))
+    return Checkpoint(
+        dataset.design, decoders, dataset.test_counts, preview, mean, describe(settings)
+    )
+
+
+def _train_networks(dataset: Dataset, settings: FitSettings, bar: tqdm) -> list[Decoder]:
+    """Networks take long, so finished folds and the one under way survive an interruption."""
+    folds, epochs = dataset.design.split.folds, settings.network.epochs
+    key = fingerprint(
+        describe(settings),
+        list(dataset.design.population.lags),
+        dataset.counts["train"],
+        dataset.footage.frames,
+        *(fold.train for fold in folds),
+    )
+    folder = scratch_dir() / "training" / key
+
+    def fitted(number: int, data: TrainingSet) -> Decoder:
+        def progress(done: int, _: int, loss: float) -> None:
+            bar.set_postfix(loss=f"{loss:.4f}", refresh=False)
+            bar.update(number * epochs + done - bar.n)
+
+        finished = folder / f"finished-{number}.npz"
+        if finished.exists():
+            return decoder_class("paper").from_state(read_arrays(finished))
+        resume = folder / f"partial-{number}.npz"
+        decoder = fit_decoder("paper", data, settings.network, settings.seed, resume, progress)
+        if number < len(folds) - 1:
+            write_arrays(finished, decoder.state())
+            resume.unlink(missing_ok=True)
+        return decoder
+
+    decoders = [fitted(number, dataset.training_set(fold)) for number, fold in enumerate(folds)]
+    shutil.rmtree(folder, ignore_errors=True)
+    return decoders
