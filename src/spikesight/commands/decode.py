@@ -1,0 +1,24 @@
+"""Apply a checkpoint to another recording of the same cells, and compare the conditions."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from . import recording_options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a checkpoint, or a fit's folder")
+    parser.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
+    recording_options.add_arguments(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from ..api import decode, load_checkpoint
+    from ..readers import read_recording
+
+    checkpoint = load_checkpoint(arguments.checkpoint)
+    keywords = recording_options.keywords(arguments)
+    if arguments.crop is None and arguments.size is None:
+        keywords |= asdict(checkpoint.design.framing)
+    print(decode(checkpoint, read_recording(arguments.recording, **keywords), out=arguments.out))
+    print(f"Results are in {arguments.out}")
