@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+INSTALLED := $(VENV)/.installed
+# Stages call `python`, which must be this environment's.
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: repro test lint fresh test-allen
+
+repro: $(INSTALLED)
+	$(VENV)/bin/dvc repro
+
+test: $(INSTALLED)
+	$(VENV)/bin/pytest -n auto --maxprocesses 4 --dist loadfile -m "not allensdk"
+
+lint: $(INSTALLED)
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+# Fails if code, data or parameters have changed since the committed results were made.
+# A dry run exits with 0 either way, so its text decides.
+fresh: $(INSTALLED)
+	@plan=$$($(VENV)/bin/dvc repro --dry --allow-missing) && \
+	if echo "$$plan" | grep -E "^Running stage|is cached"; then \
+		echo "The committed results are stale. Run 'make repro' and commit."; exit 1; fi
+
+# AllenSDK holds numpy and pandas to old versions, so it gets an environment of its own.
+test-allen: .venv-allen/.installed
+	.venv-allen/bin/pytest tests/allen -m allensdk --disable-warnings
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -c constraints.txt -e ".[test,lint,dask]"
+	touch $@
+
+.venv-allen/.installed: pyproject.toml constraints-allen.txt
+	python3.11 -m venv .venv-allen
+	.venv-allen/bin/pip install --quiet -c constraints-allen.txt -e ".[allen,test]"
+	touch $@

@@ -1,0 +1,126 @@
+# Settings that suit the simulated example and a CPU. presets/paper.yaml has the paper's.
+# docs/parameters.md explains every one. Try a change with: dvc exp run -S population.area=LGd
+
+data:
+  recording: data/recording.npz  # a file or folder, or a list of them to pool
+  movie: data/movie.npz
+  frame_times: null  # needed when the recording holds spike times rather than counts
+  frame_rate: null
+  unit_table: null
+  behaviour: null
+  stimulus: null
+  areas: null  # read only these
+  labels: null
+  latency: 0.0  # seconds
+  sampling_rate: null
+  still_images: false
+  crop: null  # the central N by N pixels
+  size: null  # pixels on the long side; with no crop or size, at most 256
+  allen:  # used only for the Allen Institute's data; see docs/allen.md
+    download: false
+    base_url: https://allen-brain-observatory.s3.us-west-2.amazonaws.com/visual-coding-neuropixels/ecephys-cache/
+    whole_files: false
+    sessions: null
+    session_type: brain_observatory_1.1
+    amplitude_cutoff_maximum: 0.1
+    presence_ratio_minimum: 0.95
+    isi_violations_maximum: 0.5
+    invalid_times: missing
+    drop_silent_units: false
+
+seed: 0
+
+# What is held out, in the main fit and in every study.
+split:
+  kind: [frames, clips]  # any of frames, clips, repeats, clips+repeats
+  gap: null  # frames left unused beside each test clip; null is half a second
+  folds: 4  # clips are cross-validated over the whole movie
+  max_folds: null  # fit only the first few, for a slow decoder
+  test_frames: null  # a file of frame numbers to hold out instead
+
+# The main fit: the prepare, train and evaluate stages.
+population:
+  area: VISp  # a name, a list to pool, or null for all units
+  cells: null  # a random draw of this many
+  window: "0:0"  # frame t is decoded from the spikes of frames t+A to t+B
+  trials: null  # average this many repeats
+  shuffle: false
+
+decoder: paper  # paper, template, ridge, kernel-ridge, receptive-field, auto or quick
+
+# The published network, narrowed so that it trains in seconds.
+network:
+  width: 0.0625
+  output_size: null
+  last_kernels: [5, 7]
+  epochs: 16
+  batch_size: 16
+  learning_rate: 0.0015
+
+# Names that studies can use in place of an area.
+groups:
+  Visual cortex: [VISp, VISl, VISrl, VISal, VISpm, VISam]
+  Nucleus: [LGd, LP, APN]
+  Hippocampus: [CA1, CA3, DG, SUB]
+  Cortex without VISp: [VISl, VISrl, VISal, VISpm, VISam]
+
+# Terms for every fit of every study, unless its entry sets them.
+study_defaults:
+  decoder: quick  # template for a known movie, ridge for unseen clips
+  window: "0:0"
+
+# A list stands for each of its values in turn; `area: each` for every area recorded.
+studies:
+  areas:  # Fig 2, and the scores of Figs 6 and 7
+    fits:
+      - {area: each}
+      - {area: [VISp, Visual cortex], shuffle: true}
+  regions:  # Fig 3
+    fits:
+      - {area: [Visual cortex, Nucleus, Hippocampus]}
+      - {area: all, shuffle: true}
+    matrix: true
+  matched:  # Fig 4
+    fits:
+      - area: [VISp, VISl, VISrl, VISal, VISpm, VISam, LGd, LP, CA1, Visual cortex, Cortex without VISp]
+        cells: 100
+    matrix: true
+  cell_counts:  # Fig 5
+    fits:
+      - {area: each, cells: [6, 12, 25, 50, 100, 175, 250]}
+  kernels:  # S2
+    fits:
+      - area: VISp
+        decoder: paper
+        last_kernels: [[5, 3], [5, 5], [5, 7], [5, 9]]
+        epochs: 6
+        max_folds: 1
+  delays:  # S3
+    fits:
+      - {area: [VISp, CA1], delay: [0, 1, 2, 3, 4, 6, 9]}
+  overview:  # the report's opening figure: the best fast decoders
+    fits:
+      - {area: each, decoder: auto, window: "0:5"}
+    video: [VISp, LGd, CA1]
+  comparison:  # areas in pairs at one cell count, over draws of cells and animals
+    fits:
+      - {area: each, cells: 40, resample_animals: true, draw: [0, 1, 2, 3, 4, 5]}
+  decoders:
+    fits:
+      - area: VISp
+        decoder: [paper, template, ridge, kernel-ridge, receptive-field]
+        max_folds: 1
+    timed: true
+  windows:
+    fits:
+      - {area: [VISp, LGd], window: ["0:0", "0:2", "0:5", "0:11", "0:23"]}
+  trials:
+    fits:
+      - {area: [VISp, LGd], trials: [1, 2, 3, null]}
+  behaviour:  # could running speed and pupil size alone explain a score?
+    fits:
+      - {source: behaviour}
+      - {area: [VISp, CA1]}
+
+report:
+  hierarchy_table: null  # your own table of hierarchical levels and receptive field diameters

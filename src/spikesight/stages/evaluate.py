@@ -1,0 +1,50 @@
+"""Score each checkpoint on what its split held out."""
+
+from typing import Any
+
+import pandas as pd
+
+from ..checkpoint import Checkpoint
+from ..dataset import Dataset
+from ..errors import plain_errors
+from ..evaluation import evaluate
+from ..figures.reconstructions import draw_results
+from ..files import write_json
+from ..params import load_params
+from ..results import Result
+from ..tables import rounded, write_table
+from . import layout
+
+
+def headline(scores: dict[str, Any]) -> dict[str, float]:
+    """Few enough numbers for `dvc exp show`: two scores, and the dB above each reference."""
+    return {"ssim": scores["ssim"], "psnr": scores["psnr"]} | {
+        f"vs_{name.removesuffix('_frame')}": scores["psnr"] - reference["psnr"]
+        for name, reference in scores["references"].items()
+    }
+
+
+def main() -> None:
+    results, tables = {}, []
+    for kind in load_params().split.kind:
+        dataset = Dataset.load(layout.DATASETS / f"{kind}.npz")
+        scored = evaluate(dataset, Checkpoint.load(layout.CHECKPOINTS / f"{kind}.npz"))
+        result = results[kind] = Result.of(scored, dataset.footage.frames)
+        result.save_images(layout.RECONSTRUCTIONS / f"{kind}.npz")
+        table = scored.per_frame.filter(regex="(ssim|psnr)$").reset_index()
+        tables.append(table.assign(split=kind, simulated=dataset.design.simulated))
+        print(result)
+
+    scores = {kind: result.scores for kind, result in results.items()}
+    summary = {kind: headline(values) for kind, values in scores.items()}
+    write_json(layout.METRICS / "scores.json", rounded(scores))
+    write_json(
+        layout.METRICS / "summary.json", rounded({"simulated": dataset.design.simulated} | summary)
+    )
+    write_table(layout.PLOTS / "per_frame.csv", pd.concat(tables))
+    draw_results(list(results.values()), layout.PLOTS / "reconstructions.png")
+
+
+if __name__ == "__main__":
+    with plain_errors():
+        main()

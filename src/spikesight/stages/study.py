@@ -1,0 +1,30 @@
+"""Run the study named on the command line."""
+
+import shutil
+import sys
+
+from ..errors import plain_errors
+from ..files import atomic
+from ..params import load_params
+from ..recording import Recording
+from ..studies.plan import plan
+from ..studies.runner import run_study
+from ..tables import write_table
+from . import layout
+
+
+def main(name: str) -> None:
+    params, recording = load_params(), Recording.load(layout.RECORDING)
+    study = params.studies[name]
+    rows = plan(study, params.study_bases(layout.test_frames()), params.groups, recording.units)
+    results, checkpoints = run_study(name, study, rows, recording)
+    results.save(layout.STUDIES / name / "results.npz")
+    for row, checkpoint in enumerate(checkpoints):
+        with atomic(layout.STUDIES / name / f"checkpoint-{row}.npz") as partial:
+            shutil.copyfile(checkpoint, partial)
+    write_table(layout.PLOTS / "studies" / f"{name}.csv", results.table)
+
+
+if __name__ == "__main__":
+    with plain_errors():
+        main(sys.argv[1])

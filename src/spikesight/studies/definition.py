@@ -1,0 +1,42 @@
+"""A study as params.yaml describes it."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from pydantic import Field
+
+from ..errors import InputError
+from ..validation import Names, Section
+
+MAX_FITS = 5000
+EACH_AREA, ALL_AREAS = "each", "all"
+
+
+class Study(Section):
+    """fits: entries of flat terms. A list stands for each of its values in turn.
+    matrix: also test each population's decoder on every other population.
+    video: populations whose reconstruction is kept as a video.
+    timed: add the training time to the table, which then differs from run to run.
+    keep_weights: keep every fit's checkpoint.
+    """
+
+    fits: list[dict[str, Any]] = Field(min_length=1)
+    matrix: bool = False
+    video: Names = ()
+    timed: bool = False
+    keep_weights: bool = False
+
+
+def sweep(entry: dict[str, Any], where: str) -> Iterator[dict[str, Any]]:
+    """Every combination of an entry's listed values."""
+    choices, total = [], 1
+    for term, value in entry.items():
+        is_one_list = term in ("last_kernels", "test_frames") and not (
+            isinstance(value, list) and value and isinstance(value[0], list)
+        )
+        choices.append(value if isinstance(value, list) and not is_one_list else [value])
+        total *= len(choices[-1])
+    if not 0 < total <= MAX_FITS:
+        raise InputError(f"{where}: an entry makes {total} fits. Give from 1 to {MAX_FITS}.")
+    return (dict(zip(entry, values, strict=True)) for values in product(*choices))

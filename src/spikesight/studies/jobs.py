@@ -1,0 +1,89 @@
+"""What a worker does: one training, scored on its own population and perhaps on others."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ..checkpoint import Checkpoint
+from ..dataset import footage_of, prepare
+from ..errors import InputError, UnsupportedFit
+from ..evaluation import evaluate
+from ..fingerprint import fingerprint
+from ..fitting import run_fit
+from ..footage import Footage
+from ..recording import Recording
+from ..settings import FitSettings
+from .outcome import Outcome
+
+VIDEO_FRAMES = 300
+_footage: dict[str, Footage] = {}  # lives as long as the worker, so that its fits share it
+
+
+@dataclass
+class Job:
+    """key: of the fit itself. transfers: other populations to feed its decoder, by their keys."""
+
+    key: str
+    settings: FitSettings
+    video: bool = False
+    keep_weights: bool = False
+    transfers: dict[str, FitSettings] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Finished:
+    """outcomes: by key; a string says why the recording could not support the fit."""
+
+    job: Job
+    outcomes: dict[str, Outcome | str]
+    checkpoint: Checkpoint | None = None
+
+
+def run_job(job: Job, recording: Recording, data_key: str, code_key: str) -> Finished:
+    if fingerprint() != code_key:
+        raise InputError(
+            "A worker has other code or library versions than this process. Restart the workers "
+            "in this project's folder and environment."
+        )
+    with _one_thread(job.settings):
+        if data_key not in _footage:
+            _footage.clear()
+            _footage[data_key] = footage_of(recording)
+        footage = _footage[data_key]
+        try:
+            fit = run_fit(recording, job.settings, footage, VIDEO_FRAMES * job.video, quiet=True)
+        except UnsupportedFit as error:
+            return Finished(job, dict.fromkeys([job.key, *job.transfers], str(error)))
+        outcomes: dict[str, Outcome | str] = {
+            job.key: Outcome.of(fit.evaluation, fit.training_seconds)
+        }
+        for key, other in job.transfers.items():
+            try:
+                fed = prepare(recording, other.population, other.split, other.seed, footage)
+            except UnsupportedFit as error:
+                outcomes[key] = str(error)
+                continue
+            mixed = replace(fit.dataset, counts={**fit.dataset.counts, "test": fed.test_counts})
+            scored = evaluate(mixed, fit.checkpoint, np.arange(0), quiet=True)
+            outcomes[key] = Outcome.of(scored, fit.training_seconds)
+    return Finished(job, outcomes, fit.checkpoint if job.keep_weights else None)
+
+
+@contextmanager
+def _one_thread(settings: FitSettings) -> Iterator[None]:
+    """The order of sums follows the thread count, which must not follow the worker count."""
+    with threadpool_limits(1, "blas"):
+        if settings.decoder_name != "receptive-field":  # the published network sets its own
+            yield
+            return
+        import torch
+
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
