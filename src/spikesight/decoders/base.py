@@ -66,6 +66,9 @@ class Decoder(ABC):
 
 def training_mean(responses: np.ndarray) -> np.ndarray:
     """The mean over rows, ignoring NaN; 0 for a unit that was never recorded."""
+    mean = responses.mean(axis=0, dtype=np.float64)
+    if not np.isnan(mean).any():
+        return mean.astype(np.float32)
     recorded = ~np.isnan(responses)
     total = np.where(recorded, responses, 0).sum(axis=0, dtype=np.float64)
     return (total / np.maximum(recorded.sum(axis=0), 1)).astype(np.float32)

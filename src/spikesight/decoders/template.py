@@ -8,10 +8,9 @@ import numpy as np
 from .base import Decoder, TrainingSet, filled, training_mean
 from .images import coarse, mix
 
-# Time constants, in frames, of one or two passes of smoothing. () leaves each frame on its own.
-SMOOTHINGS = ((), (6,), (30,), (30, 3), (100, 12))
-TEMPERATURES = (0.4, 0.7, 1.2, 2.5, 6, 20, 100, 1e6)  # the last gives the mean frame
-RATE_FLOOR = 0.3  # of a unit's mean, so that one stray spike cannot rule a frame out
+TIMESCALES = (0, 4, 12, 40, 150)  # frames over which responses are smoothed; 0 for not at all
+TEMPERATURES = (0.25, 0.45, 0.7, 1, 1.5, 2.5, 5, 20, 1e6)  # the last gives the mean frame
+RATE_FLOOR = 0.7  # of a unit's mean, so that one stray spike cannot rule a frame out
 NEGLIGIBLE = -14.0  # log posterior, relative to the best frame's
 
 
@@ -42,33 +41,33 @@ class TemplateDecoder(Decoder):
         fit, check = _flat(validation.fit_responses, fill), _flat(validation.check_responses, fill)
         repeated = validation.fit_responses is not validation.check_responses
         reliability = _correlation(fit, check) if repeated else None
-        smoothings = SMOOTHINGS if data.time is not None else SMOOTHINGS[:1]
+        timescales = (0,) if data.time is None else TIMESCALES
         time = np.arange(len(fit)) if data.time is None else data.time
         targets = coarse(data.thumbnails)
 
-        errors = np.zeros((len(smoothings), len(TEMPERATURES)))
+        errors = np.zeros((len(timescales), len(TEMPERATURES)))
         for fit_rows, check_rows in validation.folds:
             responses, seen, truth = fit[fit_rows], targets[fit_rows], targets[check_rows]
-            for index, smoothing in enumerate(smoothings):
-                slope, offset = _templates(responses, time[fit_rows], smoothing, reliability)
+            for row, timescale in enumerate(timescales):
+                slope, offset = _templates(responses, time[fit_rows], timescale, reliability)
                 likelihood = check[check_rows] @ slope.T + offset
                 for column, temperature in enumerate(TEMPERATURES):
                     error = (_posterior(likelihood / temperature) @ seen - truth) ** 2
                     # The logarithm, as in PSNR, keeps a few lost frames from blurring all others.
-                    errors[index, column] += np.log(error.mean(axis=1) + 1e-4).sum()
+                    errors[row, column] += np.log(error.mean(axis=1) + 1e-4).sum()
         errors = np.exp(errors / sum(len(rows) for _, rows in validation.folds))
 
-        best, temperature_index = np.unravel_index(errors.argmin(), errors.shape)
+        best = np.unravel_index(errors.argmin(), errors.shape)
+        timescale, temperature = timescales[best[0]], TEMPERATURES[best[1]]
         if reliability is not None:
             reliability = 2 * reliability / (1 + reliability)  # Spearman-Brown: twice the repeats
-        slope, offset = _templates(_flat(data.responses, fill), time, smoothings[best], reliability)
-        temperature = TEMPERATURES[temperature_index]
-        return cls(slope / temperature, offset / temperature, fill, data.frames, errors.ravel())
+        slope, offset = _templates(_flat(data.responses, fill), time, timescale, reliability)
+        slope /= temperature
+        return cls(slope, offset / temperature, fill, data.frames, errors.ravel())
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
-        return mix(
-            self.frames, _posterior(_flat(responses, self.fill) @ self.slope.T + self.offset)
-        )
+        likelihood = _flat(responses, self.fill) @ self.slope.T + self.offset
+        return mix(self.frames, _posterior(likelihood))
 
 
 def _flat(responses: np.ndarray, fill: np.ndarray) -> np.ndarray:
@@ -90,23 +89,19 @@ def _correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def _templates(
     responses: np.ndarray,
     time: np.ndarray,
-    smoothing: tuple[int, ...],
+    timescale: float,
     reliability: np.ndarray | None,
 ) -> Templates:
     """Estimate each unit's rate at each frame, trusting it as far as it is reliable."""
     mean = responses.mean(axis=0)
     rates = responses - mean
     variance = np.einsum("tu,tu->u", rates, rates) / len(rates) + 1e-12
-    if smoothing:
-        signal = _slow_variance(rates, time, smoothing[0]) / variance
+    if timescale:
+        signal = _slow_variance(rates, time, timescale) / variance
     else:
         signal = np.full_like(mean, 0.5) if reliability is None else reliability
     signal = signal.clip(0.002, 0.95)
-    if not smoothing:
-        rates *= signal
-    for index, timescale in enumerate(smoothing):
-        share = signal if index == 0 else np.full_like(signal, 0.6)
-        rates = _smooth(rates, time, timescale, share)
+    rates = _smooth(rates, time, timescale, signal) if timescale else rates * signal
 
     # Dividing by the Fano factor of the noise makes counts, rates and trial means all alike.
     weight = mean / (variance * (1 - signal))
@@ -126,7 +121,7 @@ def _slow_variance(centred: np.ndarray, time: np.ndarray, timescale: float) -> n
     covariance, norm = np.zeros(centred.shape[1], np.float32), 1e-12
     for step in (1, 2):
         carry = np.exp(-(time[step:] - time[:-step]) / timescale).astype(np.float32)
-        covariance += carry @ (centred[step:] * centred[:-step])
+        covariance += np.einsum("t,tu,tu->u", carry, centred[step:], centred[:-step])
         norm += float(carry @ carry)
     return covariance / norm
 
