@@ -1,12 +1,13 @@
 """The picture that `spikesight inspect --out` draws."""
 
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from ..files import PathLike, atomic
+from ..anatomy import in_order
+from ..files import PathLike
 from ..inspection import CLEAR_PEAK, Inspection, why_no_latency
+from .style import FAINT, looks, sheet, shortened
 
 ROWS, FRAMES = 130, 300
 SHADES = colormaps["Greys"].with_extremes(bad="#f4c7b8")
@@ -15,21 +16,14 @@ SHADES = colormaps["Greys"].with_extremes(bad="#f4c7b8")
 def draw_inspection(inspection: Inspection, path: PathLike) -> None:
     """A population raster, one unit over all repeats, and each area's response against lag."""
     recording = inspection.recording
-    # Users' names are text, even with dollar signs in them.
-    with rc_context({"text.parse_math": False, "font.size": 9, "axes.titlesize": 10}):
-        figure = Figure(figsize=(10, 7.5), layout="constrained")
-        axes = figure.subplot_mosaic("PP;UL", height_ratios=[2, 1])
-        figure.suptitle(
-            f"{len(recording.units)} {'simulated ' * recording.simulated}units, "
-            f"{recording.n_repeats} × {recording.n_frames} frames"
-            + "; missing counts in pink"
-            * (recording.validity is not None)
-        )
+    title = f"{len(recording.units)} units, {recording.n_repeats} × {recording.n_frames} frames"
+    title += "; missing counts in pink" * (recording.validity is not None)
+    with sheet(title, recording.simulated, path) as page:
+        (band,) = page.bands([5.6])
+        axes = band.subplot_mosaic("PP;UL", height_ratios=[5, 3])
         _population(axes["P"], inspection)
         _one_unit(axes["U"], inspection)
         _lags(axes["L"], inspection)
-        with atomic(path) as partial:
-            figure.savefig(partial, dpi=130)
 
 
 def _raster(axes: Axes, counts: np.ndarray, valid: np.ndarray) -> None:
@@ -48,9 +42,11 @@ def _population(axes: Axes, inspection: Inspection) -> None:
     _raster(axes, recording.counts[repeat][:, rows].T, recording.valid(repeat, rows).T)
     areas = recording.units["area"].to_numpy()[rows]
     edges = np.r_[0, np.flatnonzero(areas[1:] != areas[:-1]) + 1, len(rows)]
-    axes.set_yticks((edges[:-1] + edges[1:] - 1) / 2, areas[edges[:-1]])
+    axes.set_yticks(
+        (edges[:-1] + edges[1:] - 1) / 2, [shortened(str(a)) for a in areas[edges[:-1]]]
+    )
     for edge in edges[1:-1]:
-        axes.axhline(edge - 0.5, color="tab:blue", linewidth=0.6)
+        axes.axhline(edge - 0.5, color=FAINT, linewidth=0.6)
     best = "reliable" if recording.n_repeats > 1 else "active"
     axes.set_title(f"The most {best} units of each area, in repeat {repeat}")
 
@@ -72,11 +68,15 @@ def _lags(axes: Axes, inspection: Inspection) -> None:
         axes.text(0.5, 0.5, f"Latency is not estimated:\n{reason}.", ha="center", va="center")
         axes.set_axis_off()
         return
-    axes.set_prop_cycle(color=colormaps["tab20" if lags.shape[1] > 10 else "tab10"](range(20)))
     lines = axes.plot(lags.index.to_numpy() * (1000 / rate if rate else 1), lags.to_numpy())
-    axes.axhline(CLEAR_PEAK, color="grey", linestyle=":", linewidth=1)
-    axes.axvline(0, color="grey", linewidth=0.6)
-    axes.legend(lines[:20], lags.columns[:20], fontsize=7, ncols=2, frameon=False, loc="upper left")
+    look = looks(in_order(set(inspection.recording.units["area"].astype(str))))
+    for line, area in zip(lines, lags.columns, strict=True):
+        colour, marker = look[str(area)]
+        line.set(color=colour, marker=marker, markevery=[int(np.argmax(line.get_ydata()))])
+    axes.axhline(CLEAR_PEAK, color=FAINT, linestyle=":", linewidth=1)
+    axes.axvline(0, color=FAINT, linewidth=0.6)
+    names = [shortened(str(area), 16) for area in lags.columns[:20]]
+    axes.legend(lines[:20], names, fontsize=6, ncols=2, loc="upper left")
     axes.set(
         title="How well the movie predicts the spikes",
         xlabel=f"Lag of spikes ({'ms' if rate else 'frames'})",

@@ -1,0 +1,87 @@
+"""One HTML file that opens offline, with its pictures and video inside."""
+
+import json
+import re
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ..figures.marks import by_split
+from ..figures.style import SIMULATED, split_name
+from ..figures.video import MAX_SLIDES
+from ..params import Params
+from ..recording import Recording
+from .contents import Contents
+
+SECTIONS = {"data", "studies", "study_defaults", "groups", "split", "network", "seed"}
+CODE = re.compile(r"`([\w .+-]+)`")
+STUDY_COLUMNS = [
+    *("split", "label", "cells", "decoder", "ssim", "ssim_low", "ssim_high", "psnr", "psnr_low"),
+    *("psnr_high", "mean_frame_psnr", "nearest_frame_psnr", "scaled_score", "identification"),
+    *("p_value", "seconds"),
+]
+SPLIT_MEANINGS = {
+    "frames": "Single frames are held out, and their neighbours are trained on. A high score "
+    "shows that the moment in a known movie is recognised, not that anything new is seen.",
+    "repeats": "Whole trials are held out. Every test frame is also a training frame, so the "
+    "nearest training frame is exact. A high score shows that the code is reliable.",
+    "clips": "Whole clips are held out, with a gap beside them. A score above the references "
+    "shows that footage never seen in training is reconstructed.",
+    "clips+repeats": "Whole clips are held out, and tested in trials that were not trained on.",
+}
+
+
+def render_page(
+    contents: Contents, params: Params, recording: Recording, pictures: Path, video: Path
+) -> str:
+    """`pictures` is the folder of the plates' PNG files."""
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"base64": _base64, "cell": _cell, "spans": CODE.split}
+    tables = contents.study_tables
+    splits = dict.fromkeys(split for table in tables.values() for split in by_split(table))
+    left_out = contents.left_out()
+    is_fit = left_out["study"] != ""
+    return environment.get_template("page.html").render(
+        simulated=SIMULATED * recording.simulated,
+        recording=recording,
+        splits={split_name(split): SPLIT_MEANINGS[split] for split in splits},
+        plates=[(plate, pictures / f"{plate.name}.png") for plate in contents.plates],
+        video=video if contents.chapters else None,
+        max_slides=MAX_SLIDES,
+        tables=contents.tables,
+        studies={name: table.filter(STUDY_COLUMNS) for name, table in tables.items()},
+        parts_left_out=left_out.loc[~is_fit, ["what", "reason"]],
+        fits_left_out=list(left_out[is_fit].groupby("study", sort=False)),
+        parameters=_as_text(params.model_dump(mode="json", include=SECTIONS)),
+        provenance=_as_text(recording.provenance),
+    )
+
+
+def _base64(path: Path) -> str:
+    return b64encode(path.read_bytes()).decode()
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:.4g}".replace("-", "−") if isinstance(value, float) else str(value)
+
+
+def _as_text(sections: dict[str, Any]) -> dict[str, dict[str, str]]:
+    """Two levels of names, with anything deeper written as JSON."""
+    return {
+        section: {
+            name: json.dumps(value, ensure_ascii=False)
+            for name, value in (values if isinstance(values, dict) else {"": values}).items()
+        }
+        for section, values in sections.items()
+    }

@@ -1,0 +1,76 @@
+"""Small projects and planted studies for the report's tests."""
+
+import json
+from contextlib import chdir
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from spikesight.figures.style import looks
+from spikesight.recording import Recording
+from spikesight.report.fits import Fits
+from spikesight.stages import layout, report, study
+from spikesight.studies.outcome import Outcome, StudyResults
+
+N_FRAMES = 80
+
+
+def recording_of(areas, shape=(12, 20), repeats=4, **fields):
+    """Linear cells watching a drifting pattern. `areas` gives each area's number of cells."""
+    rng = np.random.default_rng(0)
+    phase = np.arange(N_FRAMES)[:, None, None] / 3 + rng.uniform(0, 6.3, shape)
+    movie = (128 + 100 * np.sin(phase)).astype(np.uint8)
+    units = pd.DataFrame({"area": np.repeat(list(areas), list(areas.values()))})
+    pixels = rng.integers(movie[0].size, size=len(units))
+    rates = movie.reshape(N_FRAMES, -1)[:, pixels] / 100
+    counts = rng.poisson(rates, (repeats, *rates.shape)).astype(np.uint8)
+    return Recording(counts, units, movie, **fields)
+
+
+def run_project(folder, recording, studies, kind, groups=None, hierarchy=None):
+    """Run the studies and the report in `folder`."""
+    params = {
+        "data": {"recording": "data/recording.npz"},
+        "seed": 0,
+        "population": {},
+        "split": {"kind": kind, "gap": 1, "folds": 2},
+        "decoder": "ridge",
+        "network": {},
+        "groups": groups or {},
+        "study_defaults": {"decoder": "ridge"},
+        "studies": studies,
+        "report": {},
+    }
+    with chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPIKESIGHT_WORKERS", "1")
+        patch.setenv("SPIKESIGHT_SCRATCH", str(folder / "scratch"))
+        (folder / "params.yaml").write_text(json.dumps(params))
+        recording.save(layout.RECORDING)
+        layout.TEST_FRAMES.write_text("[]")
+        layout.HIERARCHY.write_text(json.dumps(hierarchy or {}))
+        for name in studies:
+            study.main(name)
+        report.main()
+    return folder
+
+
+def planted_fits(psnr, resample_animals=False, cells=None):
+    """`psnr` gives each population's per-frame scores as (draws, frames)."""
+    lines, outcomes = [], []
+    for name, draws in psnr.items():
+        for draw, values in enumerate(draws):
+            lines.append(
+                {
+                    "split": "clips",
+                    "population": name,
+                    "label": f"{name}, draw {draw}",
+                    "tested_on": "",
+                    "cells": (cells or {}).get(name, 10),
+                    "resample_animals": resample_animals,
+                }
+            )
+            scores = pd.DataFrame({"psnr": values, "ssim": values / 100, "mean_frame_psnr": 10.0})
+            outcomes.append(Outcome({}, 0.0, scores, *[np.empty(0)] * 4))
+    results = StudyResults(pd.DataFrame(lines), outcomes, pd.DataFrame())
+    return Fits.of(results, looks(psnr), np.empty((len(values), 1, 1)))
