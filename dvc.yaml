@@ -1,5 +1,5 @@
 # Stages run as `src.spikesight`, so that temporary and queued experiments use their own snapshot
-# of the code. Each lists the code that can change its outputs, and no more.
+# of the code. Each lists the modules that it imports, which a test checks.
 vars:
   - sources/watch.json
 
@@ -25,6 +25,7 @@ stages:
       - src/spikesight/readers
       - src/spikesight/recording.py
       - src/spikesight/stages/ingest.py
+      - src/spikesight/stages/layout.py
       - src/spikesight/stages/watch.py
     outs: [work/recording.npz, work/test_frames.json, work/hierarchy.json]
 
@@ -36,6 +37,9 @@ stages:
       - work/test_frames.json
       - src/spikesight/anatomy.py
       - src/spikesight/dataset.py
+      - src/spikesight/decoders/base.py
+      - src/spikesight/decoders/images.py
+      - src/spikesight/decoders/paper/settings.py
       - src/spikesight/files.py
       - src/spikesight/footage.py
       - src/spikesight/framing.py
@@ -44,7 +48,9 @@ stages:
       - src/spikesight/recording.py
       - src/spikesight/settings.py
       - src/spikesight/splits.py
+      - src/spikesight/stages/layout.py
       - src/spikesight/stages/prepare.py
+      - src/spikesight/validation.py
     outs: [work/datasets]
 
   train:
@@ -52,18 +58,24 @@ stages:
     params: [decoder, network, seed]
     deps:
       - work/datasets
+      - src/spikesight/anatomy.py
       - src/spikesight/checkpoint.py
       - src/spikesight/dataset.py
       - src/spikesight/decoders
       - src/spikesight/files.py
+      - src/spikesight/fingerprint.py
       - src/spikesight/footage.py
+      - src/spikesight/framing.py
       - src/spikesight/params.py
       - src/spikesight/population.py
+      - src/spikesight/recording.py
       - src/spikesight/settings.py
       - src/spikesight/splits.py
+      - src/spikesight/stages/layout.py
       - src/spikesight/stages/train.py
       - src/spikesight/tables.py
       - src/spikesight/training.py
+      - src/spikesight/validation.py
     outs: [work/checkpoints]
     plots:
       - plots/loss.csv: {cache: false, template: curves, x: step, y: loss, title: Loss}
@@ -73,6 +85,7 @@ stages:
     deps:
       - work/datasets
       - work/checkpoints
+      - src/spikesight/anatomy.py
       - src/spikesight/checkpoint.py
       - src/spikesight/dataset.py
       - src/spikesight/decoders
@@ -81,14 +94,20 @@ stages:
       - src/spikesight/figures/style.py
       - src/spikesight/files.py
       - src/spikesight/footage.py
+      - src/spikesight/framing.py
+      - src/spikesight/params.py
       - src/spikesight/population.py
+      - src/spikesight/recording.py
       - src/spikesight/results.py
       - src/spikesight/scores.py
+      - src/spikesight/settings.py
       - src/spikesight/significance.py
       - src/spikesight/splits.py
       - src/spikesight/stages/evaluate.py
+      - src/spikesight/stages/layout.py
       - src/spikesight/statistics.py
       - src/spikesight/tables.py
+      - src/spikesight/validation.py
     outs:
       - work/reconstructions
       - metrics/scores.json: {cache: false}
@@ -123,11 +142,13 @@ stages:
         - src/spikesight/settings.py
         - src/spikesight/significance.py
         - src/spikesight/splits.py
+        - src/spikesight/stages/layout.py
         - src/spikesight/stages/study.py
         - src/spikesight/statistics.py
         - src/spikesight/studies
         - src/spikesight/tables.py
         - src/spikesight/training.py
+        - src/spikesight/validation.py
       outs:
         - work/studies/${key}
       plots:
@@ -141,13 +162,28 @@ stages:
       - work/hierarchy.json
       - work/studies
       - src/spikesight/anatomy.py
+      - src/spikesight/checkpoint.py
+      - src/spikesight/dataset.py
+      - src/spikesight/decoders
+      - src/spikesight/evaluation.py
       - src/spikesight/figures
+      - src/spikesight/files.py
+      - src/spikesight/footage.py
+      - src/spikesight/framing.py
+      - src/spikesight/params.py
+      - src/spikesight/population.py
       - src/spikesight/recording.py
       - src/spikesight/report
+      - src/spikesight/scores.py
+      - src/spikesight/settings.py
+      - src/spikesight/significance.py
+      - src/spikesight/splits.py
+      - src/spikesight/stages/layout.py
       - src/spikesight/stages/report.py
       - src/spikesight/statistics.py
-      - src/spikesight/studies/outcome.py
+      - src/spikesight/studies
       - src/spikesight/tables.py
+      - src/spikesight/validation.py
     outs:
       - report
       - plots/tables: {cache: false}

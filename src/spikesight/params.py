@@ -1,10 +1,13 @@
 """params.yaml, read and checked as a whole so that a slip stops the pipeline before any work."""
 
+import re
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
-from ruamel.yaml import YAML, YAMLError
+from pydantic import AfterValidator, BeforeValidator, Field
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from .decoders.paper.settings import NetworkSettings
 from .errors import InputError
@@ -15,8 +18,36 @@ from .studies.definition import Study, sweep
 from .validation import Count, Names, Natural, Section, Whole, as_tuple, validated
 
 MAX_BYTES = 2**20
-# A study's name becomes a file name, and part of a shell command.
-StudyName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
+NETWORK_TERMS = {field.name for field in fields(NetworkSettings)}
+
+
+def _check_study_name(name: str) -> str:
+    """It becomes a file name, and part of a shell command."""
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", name):
+        raise ValueError("a study's name should be a letter, then letters, digits, _ or -")
+    return name
+
+
+def _network_numbers(terms: Any) -> Any:
+    """Python would take `epochs: true` for one epoch."""
+    for name in NETWORK_TERMS.intersection(terms) if isinstance(terms, dict) else ():
+        values = terms[name] if isinstance(terms[name], list) else [terms[name]]
+        if any(isinstance(value, bool) for value in values):
+            raise ValueError(f"`{name}` should be a number, not true or false")
+    return terms
+
+
+def _one_population(terms: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(terms.get("area"), list | dict):
+        raise ValueError("`area` should be one name here. To pool areas, name them in `groups`")
+    return terms
+
+
+StudyName = Annotated[str, AfterValidator(_check_study_name)]
+OrEmpty = BeforeValidator(lambda section: {} if section is None else section)
+Terms = Annotated[
+    dict[str, Any], OrEmpty, AfterValidator(_network_numbers), AfterValidator(_one_population)
+]
 
 
 class SplitParams(Section):
@@ -32,6 +63,10 @@ class SplitParams(Section):
     test_frames: str | None = None
 
 
+class StudyTerms(Section):
+    fits: Terms
+
+
 class ReportParams(Section):
     hierarchy_table: str | None = None
 
@@ -42,11 +77,11 @@ class Params(Section):
     population: PopulationSettings
     split: SplitParams
     decoder: Decoder
-    network: NetworkSettings
-    groups: dict[str, Names]
-    study_defaults: dict[str, Any]
+    network: Annotated[NetworkSettings, BeforeValidator(_network_numbers)]
+    groups: Annotated[dict[str, Names], OrEmpty]
+    study_defaults: Terms
     studies: dict[StudyName, Study]
-    report: ReportParams
+    report: Annotated[ReportParams, OrEmpty]
 
     def splits(self, test_frames: list[int]) -> list[SplitSettings]:
         shared = self.split.model_dump() | {"test_frames": test_frames}
@@ -73,21 +108,30 @@ class Params(Section):
 
 
 def load_params(path: PathLike = "params.yaml") -> Params:
-    path = Path(path)
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is past the limit of 1 MiB. Check that it is the right file.")
-    try:
-        # The parser that DVC uses, so that 1e-05 is a number and `no` is not false.
-        values = YAML(typ="safe", pure=True).load(path)
-    except YAMLError as error:
-        raise InputError(f"{path} is not valid YAML. Correct it here: {error}") from None
-    if not isinstance(values, dict):
-        raise InputError(f"{path} has no parameters. Restore it with `git checkout {path}`.")
-    params = validated(Params, values, str(path))
+    params = validated(Params, _read_yaml(Path(path)), str(path))
     base = params.study_bases([])[0]
     for name, study in params.studies.items():
         where = f"{path}, in study `{name}`"
         for entry in study.fits:
             for terms in sweep(entry, where):
+                validated(StudyTerms, {"fits": terms}, where)
                 base.with_terms(terms, where)
     return params
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is past the limit of 1 MiB. Check that it is the right file.")
+    try:
+        # The parser that DVC uses, so that 1e-05 is a number and `no` is not false.
+        values = YAML(typ="safe", pure=True).load(path)
+    except MarkedYAMLError as error:
+        raise InputError(
+            f"{path} is not valid YAML: {error.problem:.120}. Correct line "
+            f"{error.problem_mark.line + 1}, or the line before it."
+        ) from None
+    except (YAMLError, ValueError, RecursionError) as error:  # ValueError: a date with month 13
+        raise InputError(f"{path} is not valid YAML. Correct this: {error}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path} has no parameters. Restore it with `git checkout {path}`.")
+    return values

@@ -1,0 +1,128 @@
+"""dvc.yaml, params.yaml and the preset, checked without running anything."""
+
+import ast
+import re
+import shlex
+import shutil
+
+import pytest
+from dvc.utils.hydra import apply_overrides
+from pipeline_support import REPOSITORY, shell_blocks
+from ruamel.yaml import YAML
+
+from spikesight.anatomy import AREAS
+from spikesight.decoders.paper.settings import NetworkSettings
+from spikesight.errors import InputError
+from spikesight.params import load_params
+from spikesight.studies.definition import sweep
+
+PACKAGE, PRESET = REPOSITORY / "src/spikesight", REPOSITORY / "presets/paper.yaml"
+# Error classes, lists of names, and the number of processes.
+CANNOT_CHANGE_OUTPUTS = {PACKAGE / name for name in ("errors.py", "choices.py", "workers.py")}
+PAPERS_STUDIES = {"areas", "regions", "matched", "cell_counts", "kernels", "delays"}
+
+
+def imported_by(module):
+    """Also within functions, and under TYPE_CHECKING, where packages list their lazy imports."""
+    for node in ast.walk(ast.parse(module.read_bytes())):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            source = module.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for name in (alias.name for alias in node.names):
+                candidates = [f"{name}.py", f"{name}/__init__.py", "__init__.py"]
+                found = (source / file for file in candidates if (source / file).exists())
+                yield next(found, source.with_suffix(".py"))
+
+
+@pytest.mark.parametrize("name", ["ingest", "prepare", "train", "evaluate", "study", "report"])
+def test_a_stage_depends_on_the_modules_that_it_imports(name):
+    stage = YAML().load(REPOSITORY / "dvc.yaml")["stages"][name]
+    deps = [REPOSITORY / path for path in stage.get("do", stage)["deps"] if path.startswith("src")]
+    modules, pending = set(), [PACKAGE / f"stages/{name}.py"]
+    while pending:
+        module = pending.pop()
+        # params.py imports every section in order to check it. A stage that uses a section
+        # imports its module by another route.
+        if module not in modules and module != PACKAGE / "params.py":
+            pending += imported_by(module)
+        modules.add(module)
+    covered = {module for module in modules if any(map(module.is_relative_to, deps))}
+    assert modules - covered <= CANNOT_CHANGE_OUTPUTS
+    assert [dep for dep in deps if not any(m.is_relative_to(dep) for m in modules)] == []
+
+
+def keys(values):
+    return {key: keys(value) for key, value in values.items()} if isinstance(values, dict) else None
+
+
+def fits(params, study):
+    entries = params.studies[study].fits
+    return [
+        base.with_terms(terms)
+        for base in params.study_bases([])
+        for entry in entries
+        for terms in sweep(entry, study)
+    ]
+
+
+def test_the_preset_has_the_same_keys_and_the_papers_settings():
+    assert keys(YAML().load(PRESET)) == keys(YAML().load(REPOSITORY / "params.yaml"))
+    params = load_params(PRESET)
+    assert (params.data.areas, params.data.crop) == (list(AREAS), 256)
+    networks = params.main_fits([]) + [fit for s in PAPERS_STUDIES for fit in fits(params, s)]
+    assert {(fit.decoder, fit.network.epochs, fit.network.width) for fit in networks} == {
+        ("paper", 400, 1)
+    }
+    assert params.network == NetworkSettings()
+    for study in params.studies.keys() - PAPERS_STUDIES - {"decoders"}:
+        assert all(fit.decoder != "paper" for fit in fits(params, study))
+
+
+def test_the_documented_flags_take_the_network_out_of_the_preset(tmp_path):
+    [block] = [block for block in shell_blocks("pipeline.md") if "~studies.kernels" in block]
+    words = shlex.split(block.replace("\\\n", " "))
+    path = shutil.copyfile(PRESET, tmp_path / "params.yaml")
+    apply_overrides(path, [words[at + 1] for at, word in enumerate(words) if word == "-S"])
+    params = load_params(path)
+    assert params.data == load_params(PRESET).data
+    assert load_params(PRESET).studies.keys() - params.studies.keys() == {"kernels"}
+    every = params.main_fits([]) + [fit for study in params.studies for fit in fits(params, study)]
+    assert "paper" not in {fit.decoder_name for fit in every}
+
+
+def typed(tmp_path, old, new):
+    text = PRESET.read_text()
+    assert old in text
+    (tmp_path / "params.yaml").write_text(text.replace(old, new, 1))
+    return load_params(tmp_path / "params.yaml")
+
+
+def test_values_mean_what_was_typed(tmp_path):
+    assert typed(tmp_path, 'window: "0:0"', "window: 1:30").population.window == (1, 30)
+    assert typed(tmp_path, "rate: 0.001", "rate: 1e-05").network.learning_rate == 1e-5
+    assert typed(tmp_path, "area: VISp", "area: no").population.area == ("no",)
+    assert (
+        typed(tmp_path, "  hierarchy_table:", "  # hierarchy_table:").report.hierarchy_table is None
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("epochs: 400", "epochs: true", "`epochs` should be a number"),
+        (
+            "cells: 800",
+            "width: [0.5, true]",
+            "in study `matched`: `fits`: `width` should be a number",
+        ),
+        ("cells: 800", "cels: 800", "in study `matched`: `cels` is not a setting"),
+        ("seed: 0", "sead: 0", "Did you mean `seed`?"),
+        ("seed: 0", "seed: 0\nseed: 1", 'duplicate key "seed"'),
+        ("seed: 0", "seed: 2024-13-01", "not valid YAML"),
+        ("  movie:", "\tmovie:", "Correct line 7"),
+        ("  windows:", "  a;b:", "a study's name should be"),
+        ("study_defaults:", "study_defaults:\n  area: [VISp, LGd]", "name them in `groups`"),
+    ],
+)
+def test_a_slip_is_named(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        typed(tmp_path, old, new)

@@ -1,0 +1,73 @@
+"""What reruns after a change, and the check that committed results are current."""
+
+import shutil
+import sys
+
+import pytest
+from pipeline_support import MAIN_FIT, REPOSITORY, small_project, stages_run
+
+needs_make = pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = small_project(tmp_path_factory.mktemp("freshness"))
+    stages = stages_run(project.dvc("repro"))
+    assert stages == [*MAIN_FIT, "study@areas", "study@cell_counts", "report"]
+    project.commit()
+    return project
+
+
+def make_fresh(project, succeeds):
+    """The repository's own check, in this environment as it is."""
+    installed = f"--assume-old={sys.prefix}/.installed"
+    command = ["make", "-f", REPOSITORY / "Makefile", installed, f"VENV={sys.prefix}", "fresh"]
+    return project.run(*command, succeeds=succeeds)
+
+
+def test_a_second_run_does_nothing(finished):
+    output = finished.dvc("repro")
+    assert "Data and pipelines are up to date" in output
+    assert finished.run("git", "status", "--short") == ""
+
+
+def test_changing_a_study_reruns_only_it_and_the_report(finished, tmp_path):
+    project = finished.copy(tmp_path / "project")
+    project.set({"studies.cell_counts.fits": [{"area": "VISp", "cells": [5, 10, 20]}]})
+    output = project.dvc("repro")
+    assert stages_run(output) == ["study@cell_counts", "report"]
+    assert "3 results from 1 new fits" in output
+
+
+def test_changing_a_figure_refits_nothing(finished, tmp_path):
+    project = finished.copy(tmp_path / "project")
+    for module in (project / "src/spikesight/figures").glob("*.py"):
+        module.write_bytes(module.read_bytes() + b"# restyled\n")
+    assert stages_run(project.dvc("repro")) == ["evaluate", "report"]
+
+
+@needs_make
+def test_a_fresh_clone_is_fresh(finished, tmp_path):
+    make_fresh(finished.clone(tmp_path / "clone"), succeeds=True)
+
+
+@needs_make
+@pytest.mark.parametrize(
+    ("changed", "stage"),
+    [
+        ("src/spikesight/decoders/template.py", "train"),
+        ("params.yaml", "prepare"),
+        ("data/movie.npz", "ingest"),
+        ("metrics/summary.json", "evaluate"),
+        ("plots/studies/areas.csv", "study@areas"),
+        ("plots/figures/*.png", "report"),
+    ],
+)
+def test_a_stale_clone_is_not(finished, tmp_path, changed, stage):
+    clone = finished.clone(tmp_path / "clone")
+    path = min(clone.folder.glob(changed))
+    if changed == "params.yaml":
+        clone.set({"population.cells": 10})
+    else:
+        path.write_bytes(path.read_bytes() + b"\n")
+    assert f"'{stage}'" in make_fresh(clone, succeeds=False)

@@ -1,0 +1,128 @@
+"""`spikesight init`: what it writes, for which recordings, and what it leaves alone."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pipeline_support import REPOSITORY, small_recording
+
+from spikesight.cli import main
+from spikesight.dataset import prepare
+from spikesight.params import load_params
+from spikesight.readers import read_options
+from spikesight.studies.plan import plan
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(repeats=4, frames=108, cells=52, **arrays):
+    recording = small_recording()
+    counts = recording.counts[:repeats, :frames, :cells]
+    np.savez("mine.npz", counts=counts, movie=recording.movie[:frames], **arrays)
+
+
+def git(*arguments):
+    return subprocess.check_output(["git", "-C", "project", *arguments], text=True)
+
+
+def test_everything_is_committed_even_if_git_has_no_user_name(capsys):
+    Path("project").mkdir()
+    main(["init", "project"])
+    assert git("status", "--short", "--ignored") == ""
+    assert {"dvc.yaml", "data/movie.npz", "src/spikesight/cli.py"} <= set(git("ls-files").split())
+    printed = capsys.readouterr().out
+    assert "dvc repro" in printed
+    assert "git config --global user.name" in printed
+
+
+@pytest.mark.parametrize("name", ["project", "project/notes.txt"])
+def test_nothing_is_overwritten(name):
+    Path("project").mkdir()
+    Path("project/notes.txt").write_text("mine")
+    with pytest.raises(SystemExit, match="not an empty folder"):
+        main(["init", name])
+    assert [path.read_text() for path in Path("project").iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.npz"], "absent.npz does not exist"),
+        (["--movie", "movie.mp4"], "none is named"),
+        (["mine.npz"], "too little to train on"),
+    ],
+)
+def test_a_bad_input_leaves_no_folder(arguments, message):
+    save(repeats=1, frames=6)
+    with pytest.raises(SystemExit, match=message):
+        main(["init", "project", *arguments])
+    assert not Path("project").exists()
+
+
+@pytest.mark.parametrize("name", ["empty", "empty/new/project"])
+def test_a_late_failure_is_undone(monkeypatch, name):
+    Path("empty").mkdir()
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "no date")  # so the commit fails
+    with pytest.raises(SystemExit, match="invalid date"):
+        main(["init", name])
+    assert list(Path("empty").iterdir()) == []
+
+
+TWO_AREAS = ["ON: cells"] * 30 + ["17"] * 19 + ["tiny"] * 3
+ALWAYS = {"areas", "overview", "decoders", "cell_counts"}
+
+
+@pytest.mark.parametrize(
+    ("design", "splits", "studies"),
+    [
+        (
+            {"area": TWO_AREAS, "frame_rate": 60},
+            ("frames",),
+            {"matched", "comparison", "delays", "windows", "trials"},
+        ),
+        (
+            {"area": ["VISp"] * 47 + ["CA1"] * 5, "repeats": 1},
+            ("frames", "clips"),
+            {"regions", "delays", "windows"},
+        ),
+        ({"still_images": True}, ("repeats", "clips"), {"trials"}),
+        ({"still_images": True, "repeats": 1}, ("clips",), set()),
+        ({"frames": 20, "frame_rate": 0.5, "cells": 2, "repeats": 2}, ("repeats", "clips"), set()),
+    ],
+)
+def test_the_parameters_ask_only_what_the_recording_supports(design, splits, studies, monkeypatch):
+    save(**design)
+    main(["init", "project", "mine.npz"])
+    monkeypatch.chdir("project")
+    params = load_params()
+    assert params.data.recording == "../mine.npz"
+    assert [path.name for path in Path("data").iterdir()] == ["README.md"]
+    assert params.split.kind == splits
+    assert set(params.studies) == ALWAYS | studies
+
+    recording, settings = read_options(params.data), params.main_fits([])
+    for name, study in params.studies.items():
+        rows = plan(study, params.study_bases([]), params.groups, recording.units)
+        # A sweep over cell counts passes the size of the smaller areas.
+        assert name == "cell_counts" or not any(row.left_out for row in rows)
+        settings += [row.settings for row in rows if not row.left_out]
+    for fit in settings:
+        assert fit.decoder_name != "paper"
+        prepare(recording, fit.population, fit.split, fit.seed)
+
+
+def test_comments_are_kept():
+    save()
+    main(["init", "project", "mine.npz"])
+    example, made = (
+        (REPOSITORY / "params.yaml").read_text(),
+        Path("project/params.yaml").read_text(),
+    )
+    settings = example[example.index("\ndata:") : example.index("\nstudies:")]
+    comments = [line[line.index("# ") :] for line in settings.splitlines() if "# " in line]
+    assert len(comments) > 10
+    assert [comment for comment in comments if comment not in made] == []
