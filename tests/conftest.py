@@ -15,3 +15,28 @@ def reference_data():
     if not folder:
         pytest.skip("SPIKESIGHT_REFERENCE_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def own_scratch(tmp_path, monkeypatch):
+    """No test reuses another's fits, or writes to the user's cache."""
+    monkeypatch.setenv("SPIKESIGHT_SCRATCH", str(tmp_path / "scratch"))
+
+
+@pytest.fixture(scope="session")
+def small():
+    """A simulated recording that any decoder fits in a moment."""
+    from spikesight.simulation import AreaModel, make_movie, simulate
+
+    areas = {"VISp": AreaModel(60, drive=0.9, rate=20), "CA1": AreaModel(20, drive=0)}
+    movie = make_movie(270, 24, seed=1)
+    return simulate(movie, areas, n_repeats=4, n_animals=2, tuning=False, spike_times=False)
+
+
+@pytest.fixture(scope="session")
+def seeing():
+    """Enough simulated cells and footage to reconstruct clips that were never trained on."""
+    from spikesight.simulation import AreaModel, make_movie, simulate
+
+    cells = {"VISp": AreaModel(150, drive=0.9, rate=15)}
+    return simulate(make_movie(720, 32, seed=7), cells, seed=7, tuning=False, spike_times=False)

@@ -1,0 +1,55 @@
+"""Against recordings that cannot be shipped, and the published network's scores on them."""
+
+import pytest
+
+import spikesight
+from spikesight.anatomy import REGIONS
+
+
+@pytest.fixture(scope="module")
+def fit(reference_data):
+    def fit(name, frames, **terms):
+        movie = reference_data / "allen-movie-one/movie.mp4"
+        test_frames = reference_data / f"yardstick/test_{frames}.txt"
+        terms |= {"movie": movie, "crop": 256, "split": frames, "test_frames": test_frames}
+        return spikesight.fit(reference_data / name, **terms).scores
+
+    return fit
+
+
+@pytest.mark.parametrize(
+    ("name", "ssim", "psnr"),
+    [
+        ("yardstick/strong.npz", 0.836, 25.20 + 1.5),
+        ("yardstick/weak.npz", 0.732, 20.65 + 1.5),
+        ("allen-movie-one/visp_50_units_one_trial.npz", 0.514, 14.13),
+    ],
+)
+def test_the_default_decoder_beats_the_published_network(fit, name, ssim, psnr):
+    scores = fit(name, "frames")
+    assert scores["ssim"] > ssim
+    assert scores["psnr"] > psnr
+    assert scores["references"]["mean_frame"]["psnr"] == pytest.approx(13.40, abs=0.01)
+
+
+def test_unseen_footage_is_reconstructed(fit):
+    scores = fit("yardstick/strong.npz", "clips", gap=15, window="0:5")
+    assert scores["psnr"] >= 16.3
+    assert scores["ssim"] >= 0.53
+
+
+def test_weak_drive_is_detected(fit):
+    assert fit("yardstick/weak.npz", "clips", gap=15, decoder="ridge")["p_value"] < 0.01
+
+
+def test_every_cortical_area_beats_every_hippocampal_one(reference_data):
+    folder = reference_data / "allen-movie-one"
+    recording = spikesight.read_recording(
+        folder / "session_791319847_1s_bins.npz", movie=folder / "movie_1s_means.npy", size=128
+    )
+    cortex, hippocampus = (
+        [spikesight.fit(recording, area=area, split="repeats").scores for area in REGIONS[region]]
+        for region in ("Visual cortex", "Hippocampus")
+    )
+    for name in ("ssim", "psnr"):
+        assert min(scores[name] for scores in cortex) > max(scores[name] for scores in hippocampus)

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import pearsonr
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+
+import spikesight
+from spikesight.footage import Footage
+from spikesight.scores import MAX_PSNR, identification_tolerance, references, score, score_frame
+from spikesight.splits import Fold
+
+
+def test_reported_scores_are_scikit_images_on_the_returned_images(small):
+    result = spikesight.fit(small, split="clips", decoder="ridge")
+    pairs = list(zip(small.movie[result.frame] / 255, result.image.astype(float), strict=True))
+    expected = {
+        "ssim": [structural_similarity(a, b, data_range=1) for a, b in pairs],
+        "ssim_authors": [structural_similarity(a, b, data_range=2) for a, b in pairs],
+        "psnr": [peak_signal_noise_ratio(a, b, data_range=1) for a, b in pairs],
+        "pixel_r": [pearsonr(a.ravel(), b.ravel())[0] for a, b in pairs],
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(result.per_frame[name], values, atol=1e-4)
+        assert result.scores[name] == pytest.approx(np.mean(values), abs=1e-5)
+
+
+def test_references_and_scaled_score_by_hand(small):
+    result = spikesight.fit(
+        small, split="clips", test_frames=range(100, 130), gap=5, decoder="ridge"
+    )
+    movie = small.movie / 255
+    truth, mean = movie[100:130], movie[np.r_[:95, 135:270]].mean(axis=0)
+    neighbours = movie[[94] * 15 + [135] * 15]
+    for name, guess in (("mean_frame", mean), ("nearest_frame", neighbours)):
+        psnr = -10 * np.log10(((truth - guess) ** 2).mean(axis=(1, 2)))
+        assert result.scores["references"][name]["psnr"] == pytest.approx(psnr.mean(), abs=1e-4)
+    scaled = 1 - ((truth - result.image) ** 2).sum() / ((truth - mean) ** 2).sum()
+    assert result.scores["scaled_score"] == pytest.approx(scaled, abs=1e-5)
+    assert result.scores["references"]["mean_frame"]["scaled_score"] == 0
+
+
+def test_exact_and_blank_frames_stay_finite():
+    frame = np.random.default_rng(0).random((8, 8), np.float32)
+    assert score_frame(frame, frame)["psnr"] == MAX_PSNR
+    assert score_frame(np.full_like(frame, 0.3), frame)["pixel_r"] == 0
+
+
+def test_output_is_clipped_before_scoring():
+    footage = Footage(np.full((3, 8, 8), 255, np.uint8), None, False)
+    fold = Fold(np.array([0]), np.array([1, 2]))
+    scored = score(footage, [fold], lambda _, frames: np.full((len(frames), 8, 8), 7.0), fold.test)
+    assert (scored.table["psnr"] == MAX_PSNR).all()
+    assert scored.images.max() == 1
+
+
+@pytest.mark.parametrize(("offset", "identified"), [(0, 1), (29, 1), (30, 0), (-30, 0)])
+def test_identification_is_within_one_second(offset, identified):
+    movie = np.random.default_rng(0).integers(0, 256, (100, 8, 8), np.uint8)
+    fold = Fold(np.array([0]), np.array([50]))
+    scored = score(
+        Footage(movie, 29.97, False), [fold], lambda _, f: movie[f + offset] / 255, fold.test
+    )
+    assert scored.table["identification"].item() == identified
+
+
+def test_stills_have_no_neighbours():
+    footage = Footage(np.zeros((4, 8, 8), np.uint8), 4.0, still_images=True)
+    assert identification_tolerance(footage) == 0
+    assert list(references(footage, [Fold(np.arange(3), np.array([3]))])) == ["mean_frame"]
+
+
+@given(st.integers(1, 14), st.booleans())
+def test_error_is_mapped_to_its_own_frequency_and_place(cycles, vertical):
+    wave = 0.2 * np.cos(2 * np.pi * cycles * (np.arange(32) + 0.5) / 32)
+    error = np.tile(wave, (32, 1)).T if vertical else np.tile(wave, (32, 1))
+    footage = Footage(np.full((2, 32, 32), 102, np.uint8), None, False)
+    fold = Fold(np.array([0]), np.array([1]))
+    scored = score(footage, [fold], lambda *_: 0.4 + error[None], fold.test)
+    assert scored.spectral_error[cycles] == pytest.approx((error**2).sum(), rel=1e-4)
+    np.testing.assert_allclose(scored.pixel_error, error**2, atol=1e-6)

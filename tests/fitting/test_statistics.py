@@ -1,0 +1,108 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.signal import lfilter
+
+from spikesight.dataset import footage_of, prepare
+from spikesight.settings import PopulationSettings, SplitSettings
+from spikesight.significance import information_p_value
+from spikesight.statistics import (
+    Estimate,
+    block_estimate,
+    block_interval,
+    exact_correlation,
+    holm,
+    with_draws,
+)
+
+SPLITS = ["frames", "clips", "repeats", "clips+repeats"]
+
+
+def wander(rng, shape, carry):
+    noise = rng.normal(size=(shape[0] + 500, *shape[1:]))
+    return lfilter([(1 - carry**2) ** 0.5], [1, -carry], noise, axis=0)[500:]
+
+
+def p_value(recording, split, footage=None, **population):
+    data = prepare(
+        recording, PopulationSettings(**population), SplitSettings(kind=split), 0, footage
+    )
+    return information_p_value(data, 0)
+
+
+def test_intervals_cover_the_truth_where_treating_frames_as_independent_fails():
+    series = wander(np.random.default_rng(0), (900, 300), 0.97).T
+    intervals = np.array([block_interval(np.arange(900), values, 900) for values in series])
+    assert 0.88 <= np.mean((intervals[:, 0] < 0) & (intervals[:, 1] > 0)) <= 0.99
+    assert np.mean(np.abs(series.mean(axis=1)) < 2 * stats.sem(series, axis=1)) < 0.4
+
+
+def test_equal_blocks_give_students_interval_on_their_means():
+    values = np.random.default_rng(1).normal(size=800)
+    means = values.reshape(8, 100).mean(axis=1)
+    estimate = block_estimate(np.arange(800), values, 800)
+    expected = stats.t.interval(0.95, 7, means.mean(), stats.sem(means))
+    np.testing.assert_allclose(estimate.interval(), expected, atol=0.05 * np.ptp(expected))
+    assert estimate.p_value() == pytest.approx(stats.ttest_1samp(means, 0).pvalue, abs=0.03)
+
+
+def test_one_short_clip_has_no_interval():
+    assert block_interval(np.arange(20), np.arange(20.0), 900) is None
+
+
+def test_draws_combine_as_in_welchs_test():
+    a, b = [1.0, 2.5, 2.0, 4.0], [0.5, 0.6, 0.1]
+    difference = Estimate(np.mean(a) - np.mean(b), ())
+    cells = with_draws(with_draws(difference, a, False), b, False)
+    assert cells.p_value() == pytest.approx(stats.ttest_ind(a, b, equal_var=False).pvalue)
+    assert with_draws(difference, a, True).error == pytest.approx(np.std(a, ddof=1))
+
+
+def test_holm_by_hand():
+    np.testing.assert_allclose(holm([0.04, 0.01, 0.6, 0.03]), [0.09, 0.04, 0.6, 0.09])
+
+
+@given(st.integers(0, 1000))
+def test_exact_correlation_agrees_with_scipy(seed):
+    x, y = np.random.default_rng(seed).normal(size=(2, 5))
+    every = stats.permutation_test(
+        (x,),
+        lambda v: abs(np.corrcoef(v, y)[0, 1]),
+        permutation_type="pairings",
+        alternative="greater",
+    )
+    assert exact_correlation(x, y) == pytest.approx((stats.pearsonr(x, y)[0], every.pvalue))
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_vision_is_detected_and_shuffled_spikes_are_not(seeing, split):
+    assert p_value(seeing, split) < 0.01
+    shuffled = [p_value(seeing, split, shuffle=True, draw=n) for n in range(9)]
+    assert np.median(shuffled) > 0.15
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_drift_and_shared_noise_are_not_taken_for_vision(small, split):
+    footage, found = footage_of(small), []
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        gain = wander(rng, (4 * 270, 81), (0.9, 0.99, 0.999)[seed % 3]).reshape(4, 270, 81)
+        gain += np.linspace(-1, 1, 270)[:, None] * rng.normal(size=81)
+        counts = rng.poisson(0.5 * np.exp(0.4 * (gain[..., 1:] + gain[..., :1])))
+        found.append(p_value(replace(small, counts=counts), split, footage) < 0.05)
+    assert np.mean(found) <= 0.11  # 5%, and the chance in 100 runs
+
+
+def test_only_the_held_out_frames_spikes_can_make_it_significant(seeing):
+    split, found = SplitSettings(test_frames=range(200, 450)), []
+    for seed in range(10):
+        counts = seeing.counts.copy()
+        if seed:
+            counts[:, 200:450] = np.random.default_rng(seed).permuted(counts[:, 200:450], axis=1)
+        data = prepare(replace(seeing, counts=counts), PopulationSettings(), split, 0)
+        found.append(information_p_value(data, 0))
+    assert found[0] < 0.01 < 0.15 < np.median(found[1:])

@@ -1,0 +1,194 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from joblib import Parallel, delayed
+from study_support import run
+
+import spikesight
+from spikesight import fingerprint
+from spikesight.checkpoint import Checkpoint
+from spikesight.files import scratch_dir
+from spikesight.studies import jobs
+from spikesight.studies.backends import one_process_each
+from spikesight.studies.outcome import StudyResults
+
+SWEEP = {"area": "VISp", "cells": [10, 20, 30, 40, 50], "draw": [0, 1, 2, 3]}
+BOTH = ("frames", "clips")
+
+
+@pytest.fixture(autouse=True)
+def one_worker(monkeypatch):
+    monkeypatch.setenv("SPIKESIGHT_WORKERS", "1")
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """The settings of each fit that really runs."""
+    calls, real = [], jobs.run_fit
+    monkeypatch.setattr(jobs, "run_fit", lambda *a, **k: calls.append(a[1]) or real(*a, **k))
+    return calls
+
+
+def finished():
+    return {path: path.stat().st_mtime_ns for path in scratch_dir().glob("fits/[!.]*.npz")}
+
+
+def wait_for_fits(count):
+    deadline = time.monotonic() + 120
+    while len(finished()) < count:
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def start_sweep(small, folder):
+    small.save(folder / "recording.npz")
+    code = (
+        "import sys, spikesight, study_support\n"
+        "recording = spikesight.Recording.load(sys.argv[1] + '/recording.npz')\n"
+        f"study_support.run(recording, {SWEEP}, splits={BOTH}).save(sys.argv[1] + '/results.npz')"
+    )
+    return subprocess.Popen([sys.executable, "-c", code, folder], cwd=Path(__file__).parent)
+
+
+def serial_table(small, folder, monkeypatch):
+    monkeypatch.delenv("SPIKESIGHT_SCHEDULER", raising=False)
+    monkeypatch.setenv("SPIKESIGHT_SCRATCH", str(folder / "serial"))
+    return run(small, SWEEP, splits=BOTH).table
+
+
+def test_a_study_scores_as_the_python_api_does(small):
+    row = run(small, {"area": "VISp", "cells": 30, "window": "0:2"}).table.iloc[0]
+    scores = spikesight.fit(small, area="VISp", cells=30, window="0:2", split="frames").scores
+    assert (row["psnr"], row["p_value"]) == pytest.approx(
+        (scores["psnr"], scores["p_value"]), abs=1e-3
+    )
+
+
+def test_a_fit_runs_once_however_it_is_phrased(small, fitted):
+    run(small, {"area": "VISp", "delay": 2})
+    again = {"area": ["visp", "V"], "cells": [None, 60], "window": "2:2", "epochs": 3, "gap": 9}
+    assert len(run(small, again, groups={"V": ["VISp"]}).table) == 4
+    assert len(fitted) == 1
+
+
+def test_other_settings_data_or_code_are_never_reused(small, fitted, monkeypatch):
+    counts, movie = small.counts.copy(), small.movie.copy()
+    counts[0, 0, 0] += 1
+    movie[0, 0, 0] ^= 1
+    swapped = small.units.assign(area=small.units["area"].to_numpy()[::-1])
+    for change in (
+        {},
+        {"counts": counts},
+        {"movie": movie},
+        {"units": swapped},
+        {"frame_rate": 9.0},
+    ):
+        run(replace(small, **change), {"area": "VISp"})
+    changes = [{"seed": 1}, {"delay": 1}, {"trials": 2}, {"shuffle": True}, {"decoder": "ridge"}]
+    run(small, *({"area": "VISp", **change} for change in changes))
+    monkeypatch.setattr(fingerprint, "_code_digest", lambda: b"edited")
+    run(small, {"area": "VISp"})
+    assert len(fitted) == 11
+
+
+def test_the_code_key_covers_all_that_a_fit_imports():
+    code = "import sys, spikesight.studies.jobs; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    names = {
+        name.partition(".")[2].replace(".", "/")
+        for name in loaded
+        if name.startswith("spikesight.")
+    }
+    uncovered = {name for name in names if not name.startswith(fingerprint.FITTING_CODE)}
+    assert uncovered == {"errors", "files", "fingerprint", "studies", "validation"}
+
+
+def test_what_cannot_be_fitted_is_left_out_with_its_reason(small):
+    results = run(
+        small, {"area": ["VISp", "CA1", "LGd"], "cells": 30}, {"gap": 200}, splits=("clips",)
+    )
+    assert results.table["cells"].tolist() == [30]
+    reasons = results.left_out.set_index("population")["reason"]
+    assert "has 20 cells" in reasons["CA1"]
+    assert "no area 'LGd'" in reasons["LGd"]
+    assert "too little to train on" in reasons["All areas"]
+
+
+def test_weights_and_video_are_kept_only_on_request(small):
+    plain = run(small, {"area": "VISp"}, splits=("clips",))
+    assert not list(scratch_dir().rglob("*checkpoint*"))
+    full = run(small, {"area": "VISp"}, splits=("clips",), keep_weights=True, video="VISp")
+    (path,) = scratch_dir().rglob("*checkpoint*")
+    assert len(Checkpoint.load(path).design.unit_ids) == 60
+    assert [len(results.outcomes[0].image) for results in (plain, full)] == [6, 270]
+    pd.testing.assert_frame_equal(plain.table, full.table)
+
+
+def test_a_killed_study_resumes_without_repeating_a_fit(small, tmp_path, monkeypatch, fitted):
+    study = start_sweep(small, tmp_path)
+    wait_for_fits(5)
+    study.kill()
+    study.wait()
+    before = finished()
+    resumed = run(small, SWEEP, splits=BOTH).table
+    assert 0 < len(fitted) == 40 - len(before)
+    assert before.items() <= finished().items()
+    pd.testing.assert_frame_equal(
+        resumed, serial_table(small, tmp_path, monkeypatch), check_exact=True
+    )
+
+
+def test_the_worker_count_changes_no_result(small, tmp_path, monkeypatch):
+    decoders = ["template", "kernel-ridge", "receptive-field", "paper"]
+    entry, tables = {"decoder": decoders, "width": 1 / 64, "epochs": 1}, []
+    for workers in "12":
+        monkeypatch.setenv("SPIKESIGHT_WORKERS", workers)
+        monkeypatch.setenv("SPIKESIGHT_SCRATCH", str(tmp_path / workers))
+        tables.append(run(small, entry).table)
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+def test_a_failed_training_loses_no_finished_fit(small):
+    entry = {"decoder": "paper", "width": 1 / 64, "epochs": 2, "learning_rate": [0.001, 1e30]}
+    with pytest.raises(spikesight.errors.TrainingError, match="learning_rate"):
+        run(small, entry)
+    assert len(finished()) == 1
+
+
+def test_each_worker_process_gets_a_gpu_of_its_own(tmp_path):
+    def device():
+        (tmp_path / f"{os.getpid()}.pid").touch()
+        for _ in range(6000):  # until both workers hold a job
+            if len(list(tmp_path.glob("*.pid"))) == 2:
+                break
+            time.sleep(0.01)
+        return os.environ["CUDA_VISIBLE_DEVICES"]
+
+    with one_process_each(["3", "5"]):
+        assert sorted(Parallel(batch_size=1)(delayed(device)() for _ in range(2))) == ["3", "5"]
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_tables(small, tmp_path, monkeypatch):
+    from distributed import Client, LocalCluster
+
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        victim = next(iter(client.run(os.getpid).values()))
+        monkeypatch.setenv("SPIKESIGHT_SCHEDULER", cluster.scheduler_address)
+        study = start_sweep(small, tmp_path)
+        wait_for_fits(3)
+        os.kill(victim, signal.SIGKILL)
+        assert len(finished()) < 40
+        assert study.wait(120) == 0
+        assert any(client.run(lambda: "spikesight.studies.jobs" in sys.modules).values())
+    table = StudyResults.load(tmp_path / "results.npz").table
+    expected = serial_table(small, tmp_path, monkeypatch)
+    np.testing.assert_array_equal(table.select_dtypes("number"), expected.select_dtypes("number"))
