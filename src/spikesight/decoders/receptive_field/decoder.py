@@ -15,7 +15,7 @@ from .estimation import Timeline, estimate
 from .inversion import Regression, features, refine
 from .prior import spectral_basis
 
-HISTORY = 12  # frames that a cell may remember
+HISTORY = 15  # frames that a cell may remember
 MAX_CELLS = 2000  # the most reliable are kept; the regression's cost grows with the cube
 REAL_SHARES = (0.2, 0.6, 1.0)  # 1 is plain ridge, for cells that the model does not describe
 PENALTIES = (0.7, 2.5, 8.0, 30.0, 120.0, 1e6)  # the last gives the mean frame

@@ -21,7 +21,7 @@ LEARNING_RATE = 0.12
 # Penalties, in log likelihood over this many frames. A short movie shows few scenes, and a cell
 # left entirely free explains them by coincidence.
 REFERENCE_FRAMES = 600
-COURSE_PENALTY = 300.0
+COURSE_PENALTY = 1000.0
 SIZE_PENALTY = 16.0
 SURROUND_PENALTY = 8.0
 

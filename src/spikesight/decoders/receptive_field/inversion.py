@@ -11,12 +11,12 @@ from ..ridge import lag_basis
 from .cells import Cells, fire, rates, spatial_filters
 from .prior import synthetic_clips
 
-RATE_FLOOR = 0.05
+RATE_FLOOR = 0.03
 SYNTHETIC_CLIPS = 300
 FRAMES_PER_CLIP = 24
 STEPS = 30
 PRIOR_SPREAD = 0.6  # the linear estimate's error, as a share of the movie's own variation
-OUTLIER_DEVIANCE = 4.0
+OUTLIER_DEVIANCE = 8.0
 
 
 def features(responses: Tensor) -> Tensor:
