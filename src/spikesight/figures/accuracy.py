@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.lines import Line2D
 
 from . import marks
-from .style import SCORE_LABELS, WIDTH, Sheet, montage, side_by_side, width_for
+from .style import WIDTH, Sheet, montage, side_by_side, width_for
 
 MAPS_IN_A_ROW = 7
 LOWEST = -0.5  # one frequency that the movie lacks can score far below all the others
@@ -28,8 +28,9 @@ def draw_pixel_maps(page: Sheet, table: pd.DataFrame, maps: Mapping[int, np.ndar
             names = [*own["name"], *[""] * (across - len(own))]
             tiles = [[maps[index] for index in own.index]]
             image = montage(axes, tiles, names, letters=18, cmap="RdBu", vmin=-1, vmax=1)
-        label = SCORE_LABELS["scaled_score"]
-        band.colorbar(image, ax=panels, label=label, extend="min", pad=0.01, ticks=[-1, 0, 1])
+        band.colorbar(
+            image, ax=panels, label="Scaled score", extend="min", pad=0.01, ticks=[-1, 0, 1]
+        )
 
 
 def draw_spectra(page: Sheet, table: pd.DataFrame, spectra: Mapping[int, np.ndarray]) -> None:

@@ -25,7 +25,7 @@ def draw_results(results: list[Result], path: PathLike) -> None:
 def _height(result: Result) -> float:
     height, width = result.image.shape[1:]
     rows = 1 if result.movie is None else 2
-    return rows * (WIDTH - 0.9) / 6 * min(height / width, 1.5) + 0.45 + 0.13 * len(_lines(result))
+    return rows * (WIDTH - 0.9) / 6 * min(height / width, 1.5) + 0.5 + 0.15 * len(_lines(result))
 
 
 def _draw(band: SubFigure, result: Result) -> None:

@@ -202,7 +202,7 @@ def _with_palette(figure: Figure) -> Image.Image:
     index, palette = pixels[..., 0] // 2, np.linspace(0, 255, 128).round().repeat(3).tolist()
     coloured = (pixels[..., 0] != pixels[..., 1]) | (pixels[..., 0] != pixels[..., 2])
     if coloured.any():
-        colours = Image.fromarray(pixels[coloured][None]).quantize(128, Image.Quantize.MAXCOVERAGE)
+        colours = Image.fromarray(pixels[coloured][None]).quantize(128, Image.Quantize.FASTOCTREE)
         index[coloured] = 128 + np.asarray(colours)[0]
         palette += (colours.getpalette() or [])[: 3 * 128]
     picture = Image.fromarray(index)

@@ -54,8 +54,10 @@ def extremes(rows: pd.DataFrame) -> str:
     fits, shuffled = rows[~rows["shuffle"]], rows[rows["shuffle"]]
     parts = []
     if len(fits):
-        low, high = (fits.loc[at] for at in (fits["psnr"].idxmin(), fits["psnr"].idxmax()))
-        ends = [f"{row['psnr']:.1f} dB ({row['name']})" for row in (low, high)]
+        psnr = fits["psnr"].round(1)
+        ends = [
+            f"{end} dB ({listed(fits['name'][psnr == end], 3)})" for end in psnr.agg(["min", "max"])
+        ]
         level = span(fits["psnr"])
         parts.append(f"PSNR from {ends[0]} to {ends[1]}" if "to" in level else f"PSNR {level} dB")
     if len(shuffled):
@@ -84,7 +86,9 @@ def overview(table: pd.DataFrame) -> str:
     return (
         f"{each_split(table, sentence)} p tests whether the spikes carry information about the "
         f"held-out frames, with Holm's correction across populations. {INTERVALS} "
-        f"{window(table)} Populations differ in size, so this figure does not rank areas."
+        f"{window(table)}"
+        + " Populations differ in size, so this is no ranking."
+        * (table["cells"].nunique() > 1)
     )
 
 
@@ -118,14 +122,20 @@ def behaviour(table: pd.DataFrame) -> str:
     )
 
 
-def curves(table: pd.DataFrame, ticks: Mapping[float, str], setting: str) -> str:
-    def sentence(rows: pd.DataFrame) -> str:
+def curves(table: pd.DataFrame, ticks: Mapping[float, str], term: str) -> str:
+    def growth(rows: pd.DataFrame) -> str:
+        lines = rows.sort_values("x", kind="stable").groupby("name")["psnr"]
+        change = span(lines.last() - lines.first())
+        return f"from a line's fewest {term} to its most, PSNR changes by {change} dB"
+
+    def peak(rows: pd.DataFrame) -> str:
         top = rows[rows["psnr"] > rows.groupby("name")["psnr"].transform("max") - 1e-6]
         best = top.sort_values("x", kind="stable").drop_duplicates("name")
-        tie = " (the first, where several tie)" * (len(top) > len(best))
+        tie = " (first, where values tie)" * (len(top) > len(best))
         peaks = [f"{ticks[x]} for {listed(own['name'], 4)}" for x, own in best.groupby("x")]
-        return f"the {setting} with the highest PSNR{tie} is {'; '.join(peaks)}"
+        return f"PSNR is highest{tie} at {term} {'; '.join(peaks)}"
 
+    sentence = growth if term in ("cells", "trials") else peak
     draws = f" Points are means over up to {table['draws'].max()} draws."
     return (
         f"{each_split(table, sentence)} Bars in the last row are 95% intervals of the difference "
@@ -150,6 +160,8 @@ def transfer(table: pd.DataFrame) -> str:
 
 def pairs(table: pd.DataFrame, compared: pd.DataFrame) -> str:
     def sentence(rows: pd.DataFrame) -> str:
+        if rows["p_holm"].isna().all():
+            return "the test frames are too close together for a test"
         return f"{(rows['p_holm'] < 0.05).sum()} of {count(len(rows), 'pair')} differ in PSNR"
 
     allowed = ["blocks of the movie"]

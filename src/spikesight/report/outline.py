@@ -59,7 +59,11 @@ class Outline:
         self.params, self.recording, self.results = params, recording, results
         units = recording.units
         named = sorted({name for study in results.values() for name in study.table["population"]})
-        self.looks = looks([*in_order(set(units["area"].astype(str))), *named])
+        areas = in_order(set(units["area"].astype(str)))
+        self.looks = looks([*areas, *named])
+        spelt = {area.lower(): area for area in areas}  # a study may name an area in any case
+        for name in set(named).difference(areas, params.groups):
+            self.looks[name] = self.looks[spelt.get(name.lower(), name)]
         self.studies = {
             name: Fits.of(study, self.looks, recording.movie)
             for name, study in results.items()

@@ -113,10 +113,10 @@ def add_curves(
         add_dots(contents, fits, name, title)
         return
     galleries = _growing(fits, table) if term == "cells" else []
-    noun = {"cells": "number of cells", "trials": "number of trials"}.get(term, term)
-    caption = captions.curves(table, setting.ticks, noun)
+    caption = captions.curves(table, setting.ticks, term)
     if galleries:
         caption = f"Pictures are from {table['name'].iloc[0]}. {caption}"
+        caption += " No cell is used twice, so a line ends where its cells run out."
     draw = partial(draw_curves, table=table, setting=setting, galleries=galleries)
     contents.plates.append(Plate(name, title, caption, draw))
 
