@@ -1,5 +1,5 @@
 # The settings of Chen et al. 2024. Copy this file over params.yaml and run `dvc repro`.
-# It downloads 10-20 GB and trains the full network over two hundred times, which needs GPUs.
+# It downloads 10-20 GB and trains the full network about two hundred times, which needs GPUs.
 # docs/pipeline.md shows how to run the same studies with the fast decoders instead.
 
 data:

@@ -69,10 +69,10 @@ def test_temporary_and_queued_experiments_run_the_code_of_their_snapshot(project
 
 
 def test_two_commits_compare_on_a_clone_and_a_checkpoint_survives_a_remote(project, tmp_path):
-    before = project.json("metrics/summary.json")["frames"]["psnr"]
+    before = project.json("metrics/summary.json")["frames"]["vs_mean"]
     project.set({"population.area": "CA1"})
     project.dvc("repro", "evaluate")
-    after = project.json("metrics/summary.json")["frames"]["psnr"]
+    after = project.json("metrics/summary.json")["frames"]["vs_mean"]
     assert after < before
     project.dvc("remote", "add", "--default", "store", tmp_path / "remote")
     project.commit()
@@ -80,8 +80,8 @@ def test_two_commits_compare_on_a_clone_and_a_checkpoint_survives_a_remote(proje
     clone = project.clone(tmp_path / "clone")
 
     diff = json.loads(clone.dvc("metrics", "diff", "HEAD~1", "HEAD", "--json"))
-    psnr = diff["metrics/summary.json"]["frames.psnr"]
-    assert (psnr["old"], psnr["new"]) == (before, after)
+    gain = diff["metrics/summary.json"]["frames.vs_mean"]
+    assert (gain["old"], gain["new"]) == (before, after)
 
     targets = ["plots/per_frame.csv", "plots/reconstructions.png"]
     plots = json.loads(
@@ -95,7 +95,7 @@ def test_two_commits_compare_on_a_clone_and_a_checkpoint_survives_a_remote(proje
     [documented] = [line for line in lines if line.startswith("dvc exp show")]
     table = clone.run(*shlex.split(documented, comments=True), "--num", "2")
     assert all(str(text) in table for text in ("VISp", "CA1", before, after))
-    assert max(map(len, table.splitlines())) <= 120
+    assert max(map(len, table.splitlines())) <= 100
 
     checkpoint = "work/checkpoints/frames.npz"
     assert not (clone / checkpoint).exists()

@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
     print(f"  cd {shlex.quote(str(folder))}\n  dvc repro\n\nThen open report/index.html.")
     if not has_git_identity(folder):
         print(
-            "\nGit needs to know you before you commit or run experiments:\n\n"
+            "\nGit needs to know you before you commit:\n\n"
             '  git config --global user.name "Your Name"\n'
             "  git config --global user.email you@example.org"
         )
