@@ -109,7 +109,6 @@ studies:
     fits:
       - area: VISp
         decoder: [paper, template, ridge, kernel-ridge, receptive-field]
-        max_folds: 1
     timed: true
   windows:
     fits:

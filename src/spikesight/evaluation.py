@@ -40,7 +40,11 @@ def example_frames(frames: np.ndarray) -> np.ndarray:
 
 
 def evaluate(
-    dataset: Dataset, checkpoint: Checkpoint, keep: np.ndarray | None = None, quiet: bool = False
+    dataset: Dataset,
+    checkpoint: Checkpoint,
+    keep: np.ndarray | None = None,
+    quiet: bool = False,
+    authors: bool = True,
 ) -> Evaluation:
     """Reconstruct and score every held-out frame, keeping the images of `keep` (default: all)."""
     design, footage = checkpoint.design, dataset.footage
@@ -55,7 +59,7 @@ def evaluate(
             bar.update(len(frames))
             return images
 
-        scored = score(footage, split.folds, draw, keep)
+        scored = score(footage, split.folds, draw, keep, authors)
         spike_free = references(footage, split.folds)
     details = {
         "p_value": information_p_value(dataset, checkpoint.settings["seed"]),

@@ -38,8 +38,8 @@ def choose_units(units: pd.DataFrame, settings: PopulationSettings, seed: int) -
         return pool
     if settings.cells > len(pool):
         raise UnsupportedFit(
-            f"{' + '.join(settings.area) or 'The recording'} has {len(pool)} cells, fewer than "
-            f"the {settings.cells} asked for. Ask for at most {len(pool)}."
+            f"{' + '.join(settings.area) or 'The recording'} has {len(pool)} cell{'s' * (len(pool) > 1)}, "
+            f"fewer than the {settings.cells} asked for. Ask for at most {len(pool)}."
         )
     priority = random_stream("cells", settings, seed).exponential(size=len(units))
     if settings.resample_animals and "session" in units:

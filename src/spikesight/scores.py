@@ -38,23 +38,30 @@ class Scored:
     images: np.ndarray
 
 
-def score_frame(truth: np.ndarray, image: np.ndarray) -> dict[str, float]:
+def score_frame(truth: np.ndarray, image: np.ndarray, authors: bool = True) -> dict[str, float]:
     """Scores of one image from 0 to 1. `pixel_r` is 0 where either picture is uniform."""
     mse = float(np.mean((truth - image) ** 2, dtype=np.float64))
     psnr = peak_signal_noise_ratio(truth, image, data_range=1) if mse else MAX_PSNR
     a, b = (truth - truth.mean()).ravel(), (image - image.mean()).ravel()
     norm = float(a @ a) * float(b @ b)
-    return {
+    scores = {
         "ssim": structural_similarity(truth, image, data_range=1),
         "psnr": min(psnr, MAX_PSNR),
         "pixel_r": float(a @ b) / norm**0.5 if np.ptp(truth) and np.ptp(image) and norm else 0.0,
-        "ssim_authors": structural_similarity(truth, image, data_range=AUTHORS_DATA_RANGE),
         "mse": mse,
     }
+    if authors:
+        scores["ssim_authors"] = structural_similarity(truth, image, data_range=AUTHORS_DATA_RANGE)
+    return scores
 
 
-def score(footage: Footage, folds: Sequence[Fold], draw: Draw, keep: np.ndarray) -> Scored:
-    """Score what `draw` makes of each fold's test frames, keeping the images of frames `keep`."""
+def score(
+    footage: Footage, folds: Sequence[Fold], draw: Draw, keep: np.ndarray, authors: bool = True
+) -> Scored:
+    """Score what `draw` makes of each fold's test frames, keeping the images of frames `keep`.
+
+    `authors` adds SSIM in the paper's convention, which nearly doubles the time.
+    """
     shape = footage.frames.shape[1:]
     images = np.empty((len(keep), *shape), np.float32)
     pixel_error, spectral_error, tables = np.zeros(shape), np.zeros(shape), []
@@ -68,7 +75,7 @@ def score(footage: Footage, folds: Sequence[Fold], draw: Draw, keep: np.ndarray)
             rows = []
             for frame, image in zip(frames, drawn, strict=True):
                 truth = footage.frames[frame] / np.float32(255)
-                rows.append(score_frame(truth, image))
+                rows.append(score_frame(truth, image, authors))
                 pixel_error += (truth - image) ** 2
                 spectral_error += fft.dctn(truth - image, norm="ortho") ** 2
             table = pd.DataFrame(rows, index=pd.Index(frames, name="frame"), dtype=float)

@@ -16,7 +16,7 @@ from .footage import Footage
 from .population import windowed
 
 SURROGATES = 9999
-MIN_SEGMENT, MAX_SEGMENT = 4, 45  # frames over which a straight line is taken out
+MIN_SEGMENT, MAX_SEGMENT = 3, 45  # frames over which a straight line is taken out
 LATENCIES = (0, 2, 4)  # frames
 MAX_BLOCKS = 120
 FRAME_FEATURES = 32

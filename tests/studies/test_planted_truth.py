@@ -71,3 +71,10 @@ def test_a_decoder_fed_other_cells_is_no_better_than_the_mean_frame(graded):
 def test_behaviour_alone_recognises_a_known_movie_but_not_unseen_footage(small):
     table = run(small, {"source": "behaviour"}, splits=("frames", "clips")).table.set_index("split")
     assert table["scaled_score"]["frames"] > 0.5 > 0.15 > table["scaled_score"]["clips"]
+
+
+def test_guessing_among_a_few_frames_does_not_pass_for_decoding():
+    """With 30 frames, one lucky guess in 30 is exact, which would add 1.5 dB to the mean."""
+    recording = simulate(make_movie(900, 16, seed=0)[::30], {"a": AreaModel(200, rate=90)}, **QUICK)
+    table = run(recording, {"shuffle": True, "draw": list(range(20))}, splits=("repeats",)).table
+    assert abs((table["psnr"] - table["mean_frame_psnr"]).median()) < 0.1

@@ -45,29 +45,40 @@ class TemplateDecoder(Decoder):
         time = np.arange(len(fit)) if data.time is None else data.time
         targets = coarse(data.thumbnails)
 
-        errors = np.zeros((len(timescales), len(TEMPERATURES)))
+        folds = []
         for fit_rows, check_rows in validation.folds:
             responses, seen, truth = fit[fit_rows], targets[fit_rows], targets[check_rows]
+            errors = np.empty((len(timescales), len(TEMPERATURES), len(truth)))
             for row, timescale in enumerate(timescales):
                 slope, offset = _templates(responses, time[fit_rows], timescale, reliability)
                 likelihood = check[check_rows] @ slope.T + offset
                 for column, temperature in enumerate(TEMPERATURES):
-                    error = (_posterior(likelihood / temperature) @ seen - truth) ** 2
-                    # The logarithm, as in PSNR, keeps a few lost frames from blurring all others.
-                    errors[row, column] += np.log(error.mean(axis=1) + 1e-4).sum()
-        errors = np.exp(errors / sum(len(rows) for _, rows in validation.folds))
-
-        best = np.unravel_index(errors.argmin(), errors.shape)
+                    drawn = _posterior(likelihood / temperature) @ seen
+                    errors[row, column] = ((drawn - truth) ** 2).mean(axis=1)
+            folds.append(errors)
+        best, losses = _choose(np.concatenate(folds, axis=2))
         timescale, temperature = timescales[best[0]], TEMPERATURES[best[1]]
         if reliability is not None:
             reliability = 2 * reliability / (1 + reliability)  # Spearman-Brown: twice the repeats
         slope, offset = _templates(_flat(data.responses, fill), time, timescale, reliability)
         slope /= temperature
-        return cls(slope, offset / temperature, fill, data.frames, errors.ravel())
+        return cls(slope, offset / temperature, fill, data.frames, losses.ravel())
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
         likelihood = _flat(responses, self.fill) @ self.slope.T + self.offset
         return mix(self.frames, _posterior(likelihood))
+
+
+def _choose(errors: np.ndarray) -> tuple[tuple[np.intp, ...], np.ndarray]:
+    """The best (timescale, temperature), and each one's loss, from each frame's squared error.
+
+    The geometric mean, as in PSNR, keeps a few lost frames from blurring all the others. It also
+    rewards lucky guesses, so a setting must first beat the mean frame by two standard errors.
+    """
+    losses = np.exp(np.log(errors + 1e-4).mean(axis=2))
+    gain = errors[:, -1:] - errors
+    sound = gain.mean(axis=2) >= 2 * gain.std(axis=2) / gain.shape[2] ** 0.5
+    return np.unravel_index(np.where(sound, losses, np.inf).argmin(), losses.shape), losses
 
 
 def _flat(responses: np.ndarray, fill: np.ndarray) -> np.ndarray:

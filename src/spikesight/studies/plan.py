@@ -82,13 +82,19 @@ def _row(
     settings = base.with_terms(terms | {"area": areas})
     if settings.population.source == "behaviour":
         name = "Behaviour"
-    words = [term if value is True else f"{term} {value}" for term, value in terms.items()]
+    words = [_in_words(term, value) for term, value in terms.items() if term != "source"]
     try:
         choose_units(units, settings.population, settings.seed)
         problem = ""
     except UnsupportedFit as error:
         problem = str(error)
     return Row(name, ", ".join([name, *words]), settings, left_out=problem)
+
+
+def _in_words(term: str, value: Any) -> str:
+    if value is None:
+        return f"{term} all" if term in ("cells", "trials") else f"{term} default"
+    return term if value is True else f"{term} {value}"
 
 
 def _matrix(rows: list[Row], units: pd.DataFrame) -> list[Row]:

@@ -31,9 +31,9 @@ def synthetic_clips(movie: Tensor, n_clips: int, length: int, rng: np.random.Gen
     transform[..., 2] += velocity * (np.arange(length) - length / 2)[:, None]
 
     frames = movie[torch.from_numpy(rows.clip(0, len(movie) - 1).ravel())][:, None]
-    grid = functional.affine_grid(
-        torch.from_numpy(transform).flatten(0, 1), list(frames.shape), align_corners=False
-    )
+    y, x = np.meshgrid(*((2 * np.arange(n) + 1) / n - 1 for n in movie.shape[1:]), indexing="ij")
+    pixels = np.stack([x, y, np.ones_like(x)], 2).reshape(-1, 3).astype(np.float32)
+    grid = torch.from_numpy(transform.reshape(-1, 3) @ pixels.T).view(-1, 2, *x.shape).movedim(1, 3)
     frames = functional.grid_sample(frames, grid, padding_mode="reflection", align_corners=False)
     polarity = np.repeat(np.where(rng.random(n_clips) < 0.3, -1, 1), length).astype(np.float32)
     return frames[:, 0] * torch.from_numpy(polarity)[:, None, None]

@@ -1,0 +1,80 @@
+"""Every fast decoder on footage that it has seen and footage that it has not.
+
+    python benchmarks/quality.py [--reference-data DIR]
+
+The populations are the example's VISp, a retina-like one whose form neither the simulator nor any
+decoder shares, and, given their folder, the reference recordings of docs/decoders.md.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter
+from scipy.signal import lfilter
+
+import spikesight
+from spikesight.simulation import make_movie
+
+DATA = Path(__file__).parents[1] / "data"
+DECODERS = ("template", "ridge", "kernel-ridge", "receptive-field")
+
+
+def retina(n_cells=300, n_frames=900, size=48, n_repeats=5, seed=2027):
+    """Simulated ON and OFF cells that pool rectified subunits, under contrast gain control,
+    with a saturating output, adaptation, a latency each and overdispersed counts."""
+    rng, movie = np.random.default_rng(seed), make_movie(n_frames, size, seed)
+    light = np.log(movie / 255 + 0.1)
+    subunits = gaussian_filter(light, (0, 1, 1)) - 0.85 * gaussian_filter(light, (0, 3.5, 3.5))
+    subunits -= subunits.mean()
+    subunits /= 0.1 + gaussian_filter(np.abs(subunits), (0, 6, 6))
+    y, x = np.mgrid[:size, :size]
+    rates = np.empty((n_frames, n_cells))
+    for cell in range(n_cells):
+        (cy, cx), (ry, rx) = rng.uniform(0, size, 2), rng.uniform(1.5, 4.5, 2)
+        dendrites = (((y - cy) / ry) ** 2 + ((x - cx) / rx) ** 2 < 1) * rng.random(y.shape)
+        near = dendrites > 0
+        drive = np.maximum(rng.choice([-1, 1]) * subunits[:, near], 0) @ dendrites[near]
+        drive = lfilter([0] * rng.integers(1, 5) + [0.6], [1, -0.4], drive / (drive.std() + 1e-9))
+        drive -= rng.uniform(0, 0.7) * lfilter([0.1], [1, -0.9], drive)
+        rates[:, cell] = rng.lognormal(-0.3, 0.5) * (0.05 + np.tanh(np.maximum(drive, 0) / 2))
+    counts = rng.poisson(rates * rng.gamma(3, 1 / 3, (n_repeats, *rates.shape)))
+    return spikesight.read_recording(counts, movie=movie, frame_rate=30)
+
+
+def cases(reference):
+    example = spikesight.read_recording(
+        DATA / "recording.npz", movie=DATA / "movie.npz", areas="VISp"
+    )
+    for name, recording in (("example VISp", example), ("retina-like", retina())):
+        yield name, recording, {"split": "frames"}
+        yield name, recording, {"split": "clips", "window": "0:5"}
+    if reference is None:
+        return
+    files = ["yardstick/strong", "yardstick/weak", "allen-movie-one/visp_50_units_one_trial"]
+    for file in files:
+        movie = reference / "allen-movie-one/movie.mp4"
+        recording = spikesight.read_recording(reference / f"{file}.npz", movie=movie, crop=256)
+        for split, window in (("frames", "0:0"), ("clips", "0:5")):
+            held_out = {"split": split, "test_frames": reference / f"yardstick/test_{split}.txt"}
+            yield Path(file).name, recording, {"window": window, "gap": 15, **held_out}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--reference-data", type=Path)
+    for name, recording, terms in cases(parser.parse_args().reference_data):
+        rows = {}
+        for decoder in DECODERS:
+            start = time.perf_counter()
+            scores = spikesight.fit(recording, decoder=decoder, **terms).scores
+            rows[decoder] = scores | {"seconds": time.perf_counter() - start}
+        table = pd.DataFrame((rows | scores["references"]).values(), [*rows, *scores["references"]])
+        print(f"\n{name}, {terms['split']}, p = {scores['p_value']:.4f}")
+        print(table[["ssim", "psnr", "seconds"]].round(3).to_string(na_rep=""), flush=True)
+
+
+if __name__ == "__main__":
+    main()
