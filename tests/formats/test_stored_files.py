@@ -1,0 +1,47 @@
+"""Files written by a release open, whole, in every later one. Never regenerate a released folder.
+
+`v1` holds a small simulated recording, a checkpoint of each decoder fitted to it, and
+`expected.npz`, with the recording's mean counts and each decoder's reconstructions.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import spikesight
+from spikesight.checkpoint import Checkpoint
+from spikesight.files import write_archive
+from spikesight.framing import Framing
+
+V1 = Path(__file__).parent / "v1"
+
+
+def test_a_version_1_recording_opens_whole():
+    recording = spikesight.read_recording(V1 / "recording.npz")
+    with np.load(V1 / "expected.npz") as expected:
+        np.testing.assert_array_equal(recording.mean_counts(), expected["mean_counts"])
+    assert recording.movie.shape == (240, 12, 12)
+    assert (recording.frame_rate, recording.simulated) == (30, True)
+    assert recording.framing == Framing(size=12)
+    assert recording.units["area"].tolist() == ["VISp"] * 24
+    assert recording.units["g_osi_dg"].between(0, 1).all()
+    assert not recording.valid(1)[:10].any()
+    assert [trace.shape for trace in recording.behaviour.values()] == [(3, 240)] * 2
+    assert recording.interval_counts.shape == (24, 40)
+    assert recording.example_spikes["unit_id"].isin(recording.units.index).all()
+
+
+@pytest.mark.parametrize("name", ["template", "ridge", "kernel-ridge", "receptive-field", "paper"])
+def test_a_version_1_checkpoint_predicts_as_it_did(name):
+    result = spikesight.decode(V1 / f"{name}.npz", V1 / "recording.npz")
+    with np.load(V1 / "expected.npz") as expected:
+        np.testing.assert_allclose(result.image[expected["frame"]], expected[name], atol=2e-3)
+
+
+def test_a_later_format_asks_for_an_upgrade(tmp_path):
+    write_archive(tmp_path / "future.npz", "checkpoint", 99, {}, {})
+    with pytest.raises(
+        spikesight.InputError, match=r"future\.npz has checkpoint format 99.*Upgrade"
+    ):
+        Checkpoint.load(tmp_path / "future.npz")
