@@ -20,8 +20,8 @@ lint: $(INSTALLED)
 # Fails if code, data or parameters have changed since the committed results were made.
 # A dry run exits with 0 either way, so its text decides.
 fresh: $(INSTALLED)
-	@plan=$$($(VENV)/bin/dvc repro --dry --allow-missing) && \
-	if echo "$$plan" | grep -E "^Running stage|is cached"; then \
+	@plan=$$($(VENV)/bin/dvc repro --dry --allow-missing 2>&1); status=$$?; \
+	if echo "$$plan" | grep -E "^Running stage|is cached|^ERROR" || [ $$status != 0 ]; then \
 		echo "The committed results are stale. Run 'make repro' and commit."; exit 1; fi
 
 # AllenSDK holds numpy and pandas to old versions, so it gets an environment of its own.

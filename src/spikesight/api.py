@@ -18,8 +18,10 @@ from .readers.frame_list import read_frame_list
 from .recording import Recording
 from .results import CHECKPOINT, Result, check_destination
 from .settings import FitSettings
+from .workers import all_threads
 
 
+@all_threads()
 def fit(
     recording: Recording | PathLike,
     *,
@@ -57,6 +59,7 @@ def fit_settings(terms: dict[str, Any]) -> tuple[FitSettings, list[PathLike]]:
     return FitSettings().with_terms(terms | {"test_frames": read_frame_list(named)}), [named]
 
 
+@all_threads()
 def decode(
     checkpoint: Result | Checkpoint | PathLike,
     recording: Recording | PathLike,

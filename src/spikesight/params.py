@@ -1,7 +1,6 @@
 """params.yaml, read and checked as a whole so that a slip stops the pipeline before any work."""
 
 import re
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,16 +8,14 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from .decoders.paper.settings import NetworkSettings
 from .errors import InputError
 from .files import PathLike
 from .readers.options import DataOptions
-from .settings import Decoder, FitSettings, Kind, PopulationSettings, SplitSettings
-from .studies.definition import Study, sweep
+from .settings import Decoder, FitSettings, Kind, Network, PopulationSettings, SplitSettings
+from .studies.definition import ONE_NAME, Study, sweep
 from .validation import Count, Names, Natural, Section, Whole, as_tuple, validated
 
 MAX_BYTES = 2**20
-NETWORK_TERMS = {field.name for field in fields(NetworkSettings)}
 
 
 def _check_study_name(name: str) -> str:
@@ -28,26 +25,15 @@ def _check_study_name(name: str) -> str:
     return name
 
 
-def _network_numbers(terms: Any) -> Any:
-    """Python would take `epochs: true` for one epoch."""
-    for name in NETWORK_TERMS.intersection(terms) if isinstance(terms, dict) else ():
-        values = terms[name] if isinstance(terms[name], list) else [terms[name]]
-        if any(isinstance(value, bool) for value in values):
-            raise ValueError(f"`{name}` should be a number, not true or false")
-    return terms
-
-
 def _one_population(terms: dict[str, Any]) -> dict[str, Any]:
     if isinstance(terms.get("area"), list | dict):
-        raise ValueError("`area` should be one name here. To pool areas, name them in `groups`")
+        raise ValueError(ONE_NAME)
     return terms
 
 
 StudyName = Annotated[str, AfterValidator(_check_study_name)]
 OrEmpty = BeforeValidator(lambda section: {} if section is None else section)
-Terms = Annotated[
-    dict[str, Any], OrEmpty, AfterValidator(_network_numbers), AfterValidator(_one_population)
-]
+Terms = Annotated[dict[str, Any], OrEmpty, AfterValidator(_one_population)]
 
 
 class SplitParams(Section):
@@ -63,10 +49,6 @@ class SplitParams(Section):
     test_frames: str | None = None
 
 
-class StudyTerms(Section):
-    fits: Terms
-
-
 class ReportParams(Section):
     hierarchy_table: str | None = None
 
@@ -77,7 +59,7 @@ class Params(Section):
     population: PopulationSettings
     split: SplitParams
     decoder: Decoder
-    network: Annotated[NetworkSettings, BeforeValidator(_network_numbers)]
+    network: Network
     groups: Annotated[dict[str, Names], OrEmpty]
     study_defaults: Terms
     studies: dict[StudyName, Study]
@@ -114,7 +96,6 @@ def load_params(path: PathLike = "params.yaml") -> Params:
         where = f"{path}, in study `{name}`"
         for entry in study.fits:
             for terms in sweep(entry, where):
-                validated(StudyTerms, {"fits": terms}, where)
                 base.with_terms(terms, where)
     return params
 

@@ -37,8 +37,9 @@ def choose_units(units: pd.DataFrame, settings: PopulationSettings, seed: int) -
     if settings.cells is None:
         return pool
     if settings.cells > len(pool):
+        name = " + ".join(settings.area) or "The recording"
         raise UnsupportedFit(
-            f"{' + '.join(settings.area) or 'The recording'} has {len(pool)} cell{'s' * (len(pool) > 1)}, "
+            f"{name} has {len(pool)} cell{'s' * (len(pool) > 1)}, "
             f"fewer than the {settings.cells} asked for. Ask for at most {len(pool)}."
         )
     priority = random_stream("cells", settings, seed).exponential(size=len(units))

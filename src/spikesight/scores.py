@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy import fft
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
@@ -17,7 +18,8 @@ from .statistics import block_interval
 MAX_PSNR = 60.0  # dB; an exact frame's is infinite, and rounding to 8 bits alone leaves 59
 AUTHORS_DATA_RANGE = 2  # what scikit-image before 0.20 assumed for floats
 IDENTIFICATION_SECONDS = 1.0
-CHUNK_PIXELS = 2**25
+CHUNK_PIXELS = 2**25  # drawn at a time
+PIECE_PIXELS = 2**21  # scored by one thread at a time
 
 Draw = Callable[[int, np.ndarray], np.ndarray]  # (fold number, frame numbers) -> images
 
@@ -72,16 +74,30 @@ def score(
             drawn = np.clip(draw(number, frames), 0, 1, dtype=np.float32)
             kept = np.isin(frames, keep)
             images[np.searchsorted(keep, frames[kept])] = drawn[kept]
-            rows = []
-            for frame, image in zip(frames, drawn, strict=True):
-                truth = footage.frames[frame] / np.float32(255)
-                rows.append(score_frame(truth, image, authors))
-                pixel_error += (truth - image) ** 2
-                spectral_error += fft.dctn(truth - image, norm="ortho") ** 2
+            pieces = Parallel()(
+                delayed(_score_frames)(footage.frames[frames[rows]], drawn[rows], authors)
+                for rows in np.array_split(np.arange(len(frames)), -(-drawn.size // PIECE_PIXELS))
+            )
+            rows = [row for piece, _, _ in pieces for row in piece]
+            pixel_error += sum(pixels for _, pixels, _ in pieces)
+            spectral_error += sum(spectrum for _, _, spectrum in pieces)
             table = pd.DataFrame(rows, index=pd.Index(frames, name="frame"), dtype=float)
             tables.append(table.assign(identification=_identified(footage, frames, drawn)))
     table = pd.concat(tables).sort_index()
     return Scored(table, pixel_error / len(table), _rings(spectral_error) / len(table), images)
+
+
+def _score_frames(
+    frames: np.ndarray, images: np.ndarray, authors: bool
+) -> tuple[list[dict[str, float]], np.ndarray, np.ndarray]:
+    """Each frame's scores, and the summed squared error by pixel and by frequency."""
+    rows, (pixels, spectrum) = [], np.zeros((2, *frames.shape[1:]))
+    for frame, image in zip(frames, images, strict=True):
+        truth = frame / np.float32(255)
+        rows.append(score_frame(truth, image, authors))
+        pixels += (truth - image) ** 2
+        spectrum += fft.dctn(truth - image, norm="ortho") ** 2
+    return rows, pixels, spectrum
 
 
 def references(footage: Footage, folds: Sequence[Fold]) -> dict[str, Scored]:

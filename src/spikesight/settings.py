@@ -29,6 +29,14 @@ def _check_window(window: tuple[int, int]) -> tuple[int, int]:
     return window
 
 
+def _only_numbers(network: Any) -> Any:
+    """Python would take `epochs: true` for one epoch."""
+    for name, value in network.items() if isinstance(network, dict) else ():
+        if any(isinstance(x, bool) for x in (value if isinstance(value, list) else [value])):
+            raise ValueError(f"`{name}` should be a number, not true or false")
+    return network
+
+
 def lower_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -36,6 +44,7 @@ def lower_case(value: Any) -> Any:
 Window = Annotated[
     tuple[Whole, Whole], BeforeValidator(_parse_window), AfterValidator(_check_window)
 ]
+Network = Annotated[NetworkSettings, BeforeValidator(_only_numbers)]
 Kind = Annotated[SplitKind, BeforeValidator(lower_case)]
 Decoder = Annotated[DecoderName, BeforeValidator(lower_case)]
 
@@ -81,7 +90,7 @@ class FitSettings(Section):
     population: PopulationSettings = PopulationSettings()
     split: SplitSettings = SplitSettings()
     decoder: Decoder = "auto"
-    network: NetworkSettings = NetworkSettings()
+    network: Network = NetworkSettings()
     seed: Natural = 0
 
     @property

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 # Few, long blocks: scores stay alike for whole scenes, and short blocks would hide that.
-BLOCKS = 8
+MIN_BLOCKS, MAX_BLOCKS = 5, 10
+BLOCK_FRAMES = 180
 RESAMPLES = 2000
 MAX_EXACT = 9  # 362,880 permutations
 
@@ -47,7 +48,8 @@ def block_estimate(
     frames: np.ndarray, values: np.ndarray, n_frames: int, weights: np.ndarray | None = None
 ) -> Estimate:
     """`sum(values) / sum(weights)`, the mean by default, resampled over blocks of the movie."""
-    block = np.unique(frames * BLOCKS // n_frames, return_inverse=True)[1]
+    n_blocks = np.clip(n_frames // BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS)
+    block = np.unique(frames * n_blocks // n_frames, return_inverse=True)[1]
     top, bottom = np.bincount(block, values), np.bincount(block, weights)
     value, n = float(top.sum() / bottom.sum()), len(top)
     if n < 2:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from .checkpoint import Checkpoint
@@ -15,6 +16,7 @@ from .decoders.images import coarse, mean_frame
 from .files import read_arrays, scratch_dir, write_arrays
 from .fingerprint import fingerprint
 from .settings import FitSettings
+from .splits import Fold
 
 
 def describe(settings: FitSettings) -> dict[str, Any]:
@@ -31,11 +33,17 @@ def train(dataset: Dataset, settings: FitSettings, quiet: bool = False) -> Check
         if name == "paper":
             decoders = _train_networks(dataset, settings, bar)
         else:
-            decoders = []
-            for fold in folds:
-                data = dataset.training_set(fold)
-                decoders.append(fit_decoder(name, data, settings.network, settings.seed))
+
+            def fitted(fold: Fold) -> Decoder:
+                decoder = fit_decoder(
+                    name, dataset.training_set(fold), settings.network, settings.seed
+                )
                 bar.update()
+                return decoder
+
+            # The other fast decoders fill the cores by themselves.
+            side_by_side = Parallel() if name == "receptive-field" else Parallel(1)
+            decoders = side_by_side(delayed(fitted)(fold) for fold in folds)
     preview = coarse(dataset.footage.thumbnails).astype("float16")
     mean = mean_frame(dataset.footage.frames, np.unique(np.concatenate([f.train for f in folds])))
     return Checkpoint(

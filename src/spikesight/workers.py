@@ -1,6 +1,8 @@
 """Where independent jobs run. These choices are not parameters, and never change a result."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import joblib
 
@@ -15,3 +17,10 @@ def worker_count() -> int:
     if not chosen.isdecimal() or int(chosen) < 1:
         raise InputError(f"SPIKESIGHT_WORKERS is {chosen!r}. Give a whole number from 1 up.")
     return int(chosen)
+
+
+@contextmanager
+def all_threads() -> Iterator[None]:
+    """Let a lone fit spread its folds and its scoring over the cores."""
+    with joblib.parallel_config("threading", n_jobs=worker_count()):
+        yield

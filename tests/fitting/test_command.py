@@ -100,6 +100,7 @@ def test_an_input_is_never_overwritten(folder):
     [
         ({"cell": 5}, "Did you mean `cells`"),
         ({"cells": True}, "whole number"),
+        ({"epochs": True}, "not true or false"),
         ({"cells": 2.5}, "valid integer"),
         ({"decoder": "lasso"}, "'template'"),
         ({"test_frames": [270]}, "counted from 0 to 269"),

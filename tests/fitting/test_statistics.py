@@ -42,9 +42,9 @@ def test_intervals_cover_the_truth_where_treating_frames_as_independent_fails():
 
 
 def test_equal_blocks_give_students_interval_on_their_means():
-    values = np.random.default_rng(1).normal(size=800)
-    means = values.reshape(8, 100).mean(axis=1)
-    estimate = block_estimate(np.arange(800), values, 800)
+    values = np.random.default_rng(1).normal(size=1440)
+    means = values.reshape(8, 180).mean(axis=1)
+    estimate = block_estimate(np.arange(1440), values, 1440)
     expected = stats.t.interval(0.95, 7, means.mean(), stats.sem(means))
     np.testing.assert_allclose(estimate.interval(), expected, atol=0.05 * np.ptp(expected))
     assert estimate.p_value() == pytest.approx(stats.ttest_1samp(means, 0).pvalue, abs=0.03)

@@ -79,6 +79,11 @@ def test_a_fit_runs_once_however_it_is_phrased(small, fitted):
     assert len(fitted) == 1
 
 
+def test_an_area_may_be_named_by_a_number(small):
+    numbered = replace(small, units=small.units.assign(area=["0"] * 10 + ["1"] * 70))
+    assert run(numbered, {"area": 0}).table["cells"].tolist() == [10]
+
+
 def test_other_settings_data_or_code_are_never_reused(small, fitted, monkeypatch):
     counts, movie = small.counts.copy(), small.movie.copy()
     counts[0, 0, 0] += 1

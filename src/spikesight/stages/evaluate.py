@@ -13,6 +13,7 @@ from ..files import write_json
 from ..params import load_params
 from ..results import Result
 from ..tables import rounded, write_table
+from ..workers import all_threads
 from . import layout
 
 
@@ -46,5 +47,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with plain_errors(), all_threads():
         main()

@@ -7,6 +7,7 @@ from ..errors import plain_errors
 from ..params import load_params
 from ..tables import write_table
 from ..training import train
+from ..workers import all_threads
 from . import layout
 
 
@@ -22,5 +23,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with plain_errors(), all_threads():
         main()

@@ -11,6 +11,7 @@ from ..validation import Names, Section
 
 MAX_FITS = 5000
 EACH_AREA, ALL_AREAS = "each", "all"
+ONE_NAME = "`area` should be one name here. To pool areas, name them in `groups`"
 
 
 class Study(Section):
@@ -36,6 +37,8 @@ def sweep(entry: dict[str, Any], where: str) -> Iterator[dict[str, Any]]:
             isinstance(value, list) and value and isinstance(value[0], list)
         )
         choices.append(value if isinstance(value, list) and not is_one_list else [value])
+        if term == "area" and any(isinstance(name, list | dict) for name in choices[-1]):
+            raise InputError(f"{where}: {ONE_NAME}.")
         total *= len(choices[-1])
     if not 0 < total <= MAX_FITS:
         raise InputError(f"{where}: an entry makes {total} fits. Give from 1 to {MAX_FITS}.")

@@ -1,10 +1,9 @@
 """What a worker does: one training, scored on its own population and perhaps on others."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 from ..checkpoint import Checkpoint
@@ -48,7 +47,8 @@ def run_job(job: Job, recording: Recording, data_key: str, code_key: str) -> Fin
             "A worker has other code or library versions than this process. Restart the workers "
             "in this project's folder and environment."
         )
-    with _one_thread(job.settings):
+    # The order of sums follows the thread count, which must not follow the worker count.
+    with threadpool_limits(1, "blas"), parallel_config("sequential"):
         if data_key not in _footage:
             _footage.clear()
             _footage[data_key] = footage_of(recording)
@@ -70,20 +70,3 @@ def run_job(job: Job, recording: Recording, data_key: str, code_key: str) -> Fin
             scored = evaluate(mixed, fit.checkpoint, np.arange(0), quiet=True, authors=False)
             outcomes[key] = Outcome.of(scored, fit.training_seconds)
     return Finished(job, outcomes, fit.checkpoint if job.keep_weights else None)
-
-
-@contextmanager
-def _one_thread(settings: FitSettings) -> Iterator[None]:
-    """The order of sums follows the thread count, which must not follow the worker count."""
-    with threadpool_limits(1, "blas"):
-        if settings.decoder_name != "receptive-field":  # the published network sets its own
-            yield
-            return
-        import torch
-
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)

@@ -57,7 +57,8 @@ def plan(
         planned = []
         for entry in study.fits:
             for terms in sweep(entry, "A study"):
-                named = terms.pop("area", None) or (base.population.area or (ALL_AREAS,))[0]
+                if (named := terms.pop("area", None)) is None:
+                    named = (base.population.area or (ALL_AREAS,))[0]
                 for name in areas if named == EACH_AREA else [str(named)]:
                     planned.append(_row(name, terms, base, groups, units))
         rows += planned + (_matrix(planned, units) if study.matrix else [])

@@ -1,5 +1,7 @@
 """The decoder for unseen footage, behind the decoders' interface."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
@@ -20,6 +22,19 @@ MAX_CELLS = 2000  # the most reliable are kept; the regression's cost grows with
 REAL_SHARES = (0.2, 0.6, 1.0)  # 1 is plain ridge, for cells that the model does not describe
 PENALTIES = (0.7, 2.5, 8.0, 30.0, 120.0, 1e6)  # the last gives the mean frame
 REFINEMENTS = (0.0, 0.35, 0.7, 1.0)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The steps are too small to gain much from more, and results would follow their number."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # Gaussian tails underflow, which is very slow on a CPU
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +95,8 @@ class ReceptiveFieldDecoder(Decoder):
     losses: np.ndarray
 
     @classmethod
+    @_one_thread()
     def fit(cls, data: TrainingSet) -> Self:
-        torch.set_flush_denormal(True)  # Gaussian tails underflow, which slows CPUs tenfold
-        try:
-            return cls._fit(data)
-        finally:
-            torch.set_flush_denormal(False)
-
-    @classmethod
-    def _fit(cls, data: TrainingSet) -> Self:
         units = _most_reliable(data.responses[:, 0])
         mean = training_mean(data.responses[:, 0, units]) + np.float32(1e-6)
         lags = range(data.first_lag, data.first_lag + data.responses.shape[1])
@@ -113,6 +121,7 @@ class ReceptiveFieldDecoder(Decoder):
             losses=losses[np.isfinite(losses)],
         )
 
+    @_one_thread()
     def predict(self, responses: np.ndarray) -> np.ndarray:
         known = torch.from_numpy(filled(responses[:, :, self.units] / self.mean, np.float32(1)))
         frames = (features(known) @ torch.from_numpy(self.weights)).view(-1, *self.offset.shape)
