@@ -112,7 +112,7 @@ def test_values_mean_what_was_typed(tmp_path):
         (
             "cells: 800",
             "width: [0.5, true]",
-            "in study `matched`: `fits`: `width` should be a number",
+            "in study `matched`: `network`: `width` should be a number",
         ),
         ("cells: 800", "cels: 800", "in study `matched`: `cels` is not a setting"),
         ("seed: 0", "sead: 0", "Did you mean `seed`?"),
