@@ -79,7 +79,7 @@ def test_a_population_with_no_spikes_gives_about_the_mean_frame(small, decoder):
     assert scores["p_value"] > 0.5
 
 
-@pytest.mark.parametrize(("cells", "rbf"), [(20, False), (80, False), (20, True)])
+@pytest.mark.parametrize(("cells", "rbf"), [(12, False), (20, False), (80, False), (20, True)])
 def test_ridge_equals_the_textbook_solution(small, cells, rbf):
     brief = replace(small, counts=small.counts[:, :72], movie=small.movie[:72], behaviour={})
     data = prepare(brief, PopulationSettings(cells=cells), SplitSettings(kind="frames"), 0)

@@ -1,6 +1,7 @@
 """Ridge regression from responses to pixels, with a linear or a radial basis kernel."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from .images import coarse, cosine_basis, mix
 PENALTIES = np.r_[np.logspace(-3, 3, 13), 1e9]  # the last gives the mean frame
 RBF_DECAYS = (0.1, 0.4, 1.5)
 MAX_LANDMARKS = 2048  # exact up to this many frames or inputs; Nyström's approximation beyond
+FRAMES_PER_FEATURE = 5  # past this, a fifth of the movie is cheaper to draw feature by feature
 
 
 def lag_basis(n_lags: int) -> np.ndarray:
@@ -62,10 +64,21 @@ class RidgeDecoder(Decoder):
         )
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
-        weights = (self._features(responses) - self.feature_mean) @ self.solution
-        return mix(
-            self.frames, weights - weights.mean(axis=1, keepdims=True) + 1 / len(self.frames)
-        )
+        features = self._features(responses) - self.feature_mean
+        features = np.pad(features, ((0, 0), (0, 1)), constant_values=1)
+        # Mixing every training frame for every test frame would grow with their product.
+        if len(self.frames) > FRAMES_PER_FEATURE * len(self.solution):
+            return np.tensordot(features, self._feature_images, 1)
+        return mix(self.frames, features @ self._frame_weights())
+
+    def _frame_weights(self) -> np.ndarray:
+        """The weight of each training frame for each feature, and last for the mean frame."""
+        centred = self.solution - self.solution.mean(axis=1, keepdims=True)
+        return np.pad(centred, ((0, 1), (0, 0)), constant_values=1 / len(self.frames))
+
+    @cached_property
+    def _feature_images(self) -> np.ndarray:
+        return mix(self.frames, self._frame_weights())
 
     def _inputs(self, responses: np.ndarray) -> np.ndarray:
         courses = (_time_courses(responses, self.fill) - self.centre) / self.scale
