@@ -131,7 +131,8 @@ def _refine(start: Cells, timeline: Timeline, rate: float, rng: np.random.Genera
     # Steps are in each parameter's natural unit, so one learning rate suits large and small fields.
     field_unit = torch.tensor([1.2, 1.2, 0.6, 1, 1, 0.4]).repeat(len(start.field), 1)
     field_unit[:, :2] *= start.field[:, 2:3].exp()
-    units = field_unit, 0.5 * start.course.norm(dim=1, keepdim=True), 2.0
+    course_unit = 0.5 * start.course.norm(dim=1, keepdim=True)
+    units: list[Tensor | float] = [field_unit, course_unit, 2.0]
     moves = [torch.zeros_like(part, requires_grad=True) for part in start]
 
     def moved() -> Cells:
