@@ -48,6 +48,9 @@ stages:
       - src/spikesight/recording.py
       - src/spikesight/settings.py
       - src/spikesight/splits.py
+      - src/spikesight/statistics.py
+      - src/spikesight/likeness.py
+      - src/spikesight/trials.py
       - src/spikesight/stages/layout.py
       - src/spikesight/stages/prepare.py
       - src/spikesight/validation.py
@@ -71,6 +74,9 @@ stages:
       - src/spikesight/recording.py
       - src/spikesight/settings.py
       - src/spikesight/splits.py
+      - src/spikesight/statistics.py
+      - src/spikesight/likeness.py
+      - src/spikesight/trials.py
       - src/spikesight/stages/layout.py
       - src/spikesight/stages/train.py
       - src/spikesight/tables.py
@@ -99,10 +105,15 @@ stages:
       - src/spikesight/population.py
       - src/spikesight/recording.py
       - src/spikesight/results.py
+      - src/spikesight/destination.py
+      - src/spikesight/summary.py
       - src/spikesight/scores.py
+      - src/spikesight/no_spikes.py
       - src/spikesight/settings.py
       - src/spikesight/significance.py
       - src/spikesight/splits.py
+      - src/spikesight/likeness.py
+      - src/spikesight/trials.py
       - src/spikesight/stages/evaluate.py
       - src/spikesight/stages/layout.py
       - src/spikesight/statistics.py
@@ -120,7 +131,7 @@ stages:
   study:
     foreach: ${studies}
     do:
-      cmd: python -m src.spikesight.stages.study "${key}"
+      cmd: python -m src.spikesight.stages.study
       params: ["studies.${key}", study_defaults, groups, split, network, seed]
       deps:
         - work/recording.npz
@@ -139,9 +150,12 @@ stages:
         - src/spikesight/population.py
         - src/spikesight/recording.py
         - src/spikesight/scores.py
+        - src/spikesight/no_spikes.py
         - src/spikesight/settings.py
         - src/spikesight/significance.py
         - src/spikesight/splits.py
+        - src/spikesight/likeness.py
+        - src/spikesight/trials.py
         - src/spikesight/stages/layout.py
         - src/spikesight/stages/study.py
         - src/spikesight/statistics.py
@@ -150,9 +164,9 @@ stages:
         - src/spikesight/training.py
         - src/spikesight/validation.py
       outs:
-        - work/studies/${key}
+        - work/studies/${key}: {persist: true}  # or DVC deletes whatever a name points to
       plots:
-        - plots/studies/${key}.csv: {cache: false, template: scores, x: psnr, y: label, title: "${key}"}
+        - plots/studies/${key}.csv: {cache: false, persist: true, template: scores, x: scaled_score, y: label, title: "${key}"}
 
   report:
     cmd: python -m src.spikesight.stages.report
@@ -175,9 +189,12 @@ stages:
       - src/spikesight/recording.py
       - src/spikesight/report
       - src/spikesight/scores.py
+      - src/spikesight/no_spikes.py
       - src/spikesight/settings.py
       - src/spikesight/significance.py
       - src/spikesight/splits.py
+      - src/spikesight/likeness.py
+      - src/spikesight/trials.py
       - src/spikesight/stages/layout.py
       - src/spikesight/stages/report.py
       - src/spikesight/statistics.py

@@ -33,7 +33,7 @@ seed: 0
 # What is held out, in the main fit and in every study.
 split:
   kind: [frames, clips]  # any of frames, clips, repeats, clips+repeats
-  gap: null  # frames left unused beside each test clip; null is half a second
+  gap: null  # frames left unused beside each test clip; null follows how long the movie stays alike
   folds: 4  # clips are cross-validated over the whole movie
   max_folds: null  # fit only the first few, for a slow decoder
   test_frames: null  # a file of frame numbers to hold out instead
@@ -100,11 +100,12 @@ studies:
       - {area: [VISp, CA1], delay: [0, 1, 2, 3, 4, 6, 9]}
   overview:  # the report's opening figure: the best fast decoders
     fits:
-      - {area: each, decoder: auto, window: "0:5"}
+      - {area: each, decoder: auto, only_on: [frames]}  # where a window costs most training frames
+      - {area: each, decoder: auto, window: "0:5", only_on: [clips, repeats, clips+repeats]}
     video: [VISp, LGd, CA1]
   comparison:  # areas in pairs at one cell count, over draws of cells and animals
     fits:
-      - {area: each, cells: 40, resample_animals: true, draw: [0, 1, 2, 3, 4, 5]}
+      - {area: each, cells: 18, resample_animals: true, draw: [0, 1, 2, 3, 4, 5]}
   decoders:
     fits:
       - area: VISp
@@ -112,7 +113,7 @@ studies:
     timed: true
   windows:
     fits:
-      - {area: [VISp, LGd], window: ["0:0", "0:2", "0:5", "0:11", "0:23"]}
+      - {area: [VISp, LGd], window: ["0:0", "0:2", "0:5", "0:11", "0:23"], only_on: [clips, repeats, clips+repeats]}
   trials:
     fits:
       - {area: [VISp, LGd], trials: [1, 2, 3, null]}

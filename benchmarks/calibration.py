@@ -8,55 +8,26 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from blind import KINDS, QUICK, blind_recording, wander
 from joblib import Parallel, delayed
-from scipy.ndimage import gaussian_filter1d
-from scipy.signal import lfilter
 
 import spikesight
 from spikesight.dataset import prepare
 from spikesight.settings import PopulationSettings, SplitSettings
 from spikesight.significance import information_p_value
 from spikesight.simulation import AreaModel, make_movie, simulate
-from spikesight.statistics import block_estimate, block_interval, with_draws
+from spikesight.statistics import Blocks, with_draws
 
 FRAMES, SIZE, REPEATS, CELLS = 900, 24, 4, 40
 SPLITS = ("frames", "clips", "repeats", "clips+repeats")
-NULLS = ("independent", "model cells", "wander 1 s", "wander 10 s", "smooth", "adapting")
-QUICK = {"tuning": False, "spike_times": False}
-
-
-def wander(rng, shape, frames):
-    """Noise of unit variance that forgets itself in about this many frames."""
-    carry = np.exp(-1 / frames)
-    noise = rng.normal(size=(shape[0] + 5 * frames, *shape[1:]))
-    return lfilter([(1 - carry**2) ** 0.5], [1, -carry], noise, axis=0)[5 * frames :]
-
-
-def blind_recording(kind, seed):
-    """Cells that do not see the movie. All but the first kind share noise and drift."""
-    rng, movie = np.random.default_rng(seed), make_movie(FRAMES, SIZE, seed)
-    if kind == "model cells":
-        cells = {"area": AreaModel(CELLS, drive=0)}
-        return simulate(movie, cells, n_repeats=REPEATS, seed=seed, noise=2, drift=1, **QUICK)
-    shape = (REPEATS * FRAMES, CELLS + 1)
-    if kind == "independent":
-        gain = np.zeros(shape)
-    elif kind == "adapting":  # the same slow fall in every repeat, which averaging cannot remove
-        decay = np.exp(-np.arange(FRAMES)[:, None] / rng.uniform(150, 900, CELLS + 1))
-        gain = np.tile(3 * decay - 1.5, (REPEATS, 1))
-    elif kind == "smooth":
-        gain = gaussian_filter1d(rng.normal(size=shape), 20, axis=0)
-        gain /= gain.std()
-    else:
-        gain = wander(rng, shape, 30 if kind == "wander 1 s" else 300)
-    counts = rng.poisson(0.4 * np.exp(0.4 * (gain[:, 1:] + gain[:, :1])))
-    units = pd.DataFrame({"area": ["area"] * CELLS})
-    return spikesight.Recording(counts.reshape(REPEATS, FRAMES, CELLS), units, movie)
+HELD_OUT = {"whole movie": np.r_[:FRAMES], "one fold": np.r_[:90, 450:540], "one clip": np.r_[:90]}
+NULLS = KINDS[:6]
+MEMORY = 60  # frames, as intervals assume at 30 Hz
 
 
 def null_run(seed):
     kind = NULLS[seed % len(NULLS)]
-    recording = blind_recording(kind, seed)
+    recording = blind_recording(kind, make_movie(FRAMES, SIZE, seed), seed)
     population = PopulationSettings(window=(0, 5 * (seed // len(NULLS) % 2)))
     datasets = {
         name: prepare(recording, population, SplitSettings(kind=name), 0) for name in SPLITS
@@ -71,7 +42,7 @@ def movie_run(seed):
     rows = []
     for split in SPLITS[:2]:
         scores = spikesight.fit(recording, split=split, decoder="quick", seed=seed).scores
-        for name in ("ssim", "psnr", "scaled_score"):
+        for name in ("ssim", "psnr", "scaled_score", "gain_db"):
             rows.append((f"new movies, {split}, {name}", scores[name], *scores["intervals"][name]))
     return rows
 
@@ -81,8 +52,10 @@ def series_run(seed):
     rows = []
     for frames in (30, 90):
         scores = np.exp(0.3 * wander(np.random.default_rng(seed), (FRAMES,), frames))
-        interval = block_interval(np.arange(FRAMES), scores, FRAMES)
-        rows.append((f"scores alike for {frames} frames", scores.mean(), *interval))
+        for tested, held_out in HELD_OUT.items():
+            estimate = Blocks(held_out, FRAMES, MEMORY).estimate(scores[held_out])
+            case = f"scores alike for {frames} frames, {tested}"
+            rows.append((case, estimate.value, *estimate.interval()))
     return rows
 
 
@@ -98,8 +71,8 @@ def animals_run(seed):
     draws = pd.concat(
         [spikesight.fit(recording, draw=n, **terms).per_frame["psnr"] for n in range(6)], axis=1
     )
-    estimate = block_estimate(draws.index.to_numpy(), draws.mean(axis=1).to_numpy(), FRAMES)
-    estimate = with_draws(estimate, draws.mean().tolist(), animals_resampled=True)
+    estimate = Blocks(draws.index.to_numpy(), FRAMES, MEMORY).estimate(draws.mean(axis=1))
+    estimate = with_draws(estimate, draws.mean().tolist(), animals=6)
     return [("new animals and movies, frames, psnr", estimate.value, *estimate.interval())]
 
 

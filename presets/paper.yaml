@@ -34,7 +34,7 @@ seed: 0
 # What is held out, in the main fit and in every study.
 split:
   kind: [frames, clips]  # `frames` is the paper's
-  gap: null  # frames left unused beside each test clip; null is half a second
+  gap: null  # frames left unused beside each test clip; null follows how long the movie stays alike
   folds: 5
   max_folds: 1  # one network for each score, not five
   test_frames: null  # a file of frame numbers to hold out instead
@@ -100,12 +100,13 @@ studies:
   # The rest are not in the paper. They use the fast decoders, on every fold.
   overview:  # the report's opening figure: the best fast decoders
     fits:
-      - {area: each, decoder: auto, window: "0:5", max_folds: null}
+      - {area: each, decoder: auto, only_on: [frames]}  # where a window costs most training frames
+      - {area: each, decoder: auto, window: "0:5", only_on: [clips, repeats, clips+repeats], max_folds: null}
     video: [VISp, LGd, CA1]
   comparison:  # areas in pairs at one cell count, over draws of cells and animals
     fits:
       - area: each
-        cells: 300
+        cells: 88  # resampling animals takes at most a quarter of an area's cells
         resample_animals: true
         draw: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
         decoder: quick
@@ -118,7 +119,7 @@ studies:
     timed: true
   windows:
     fits:
-      - {area: [VISp, LGd], window: ["0:0", "0:2", "0:5", "0:11", "0:23"], decoder: quick, max_folds: null}
+      - {area: [VISp, LGd], window: ["0:0", "0:2", "0:5", "0:11", "0:23"], only_on: [clips, repeats, clips+repeats], decoder: quick, max_folds: null}
   trials:
     fits:
       - {area: [VISp, LGd], trials: [1, 2, 5, null], decoder: quick, max_folds: null}

@@ -1,23 +1,26 @@
 """`spikesight.fit` and `spikesight.decode`."""
 
+from dataclasses import asdict
 from os import PathLike as OsPath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from . import conditions
 from .checkpoint import Checkpoint
-from .dataset import footage_of
+from .conditions import decode_recording
+from .destination import CHECKPOINT, check_destination
 from .errors import InputError
 from .files import PathLike
 from .fitting import run_fit
 from .framing import Framing
 from .readers import read_recording
 from .readers.frame_list import read_frame_list
+from .readers.options import DefaultLatency
 from .recording import Recording
-from .results import CHECKPOINT, Result, check_destination
+from .results import Result
 from .settings import FitSettings
+from .training import forget_training
 from .workers import all_threads
 
 
@@ -40,11 +43,12 @@ def fit(
     settings, lists = fit_settings(terms)
     recording = _opened(recording, movie, Framing(crop, size)).reframed(Framing(crop, size))
     if out is not None:
-        check_destination(out, [*_inputs(recording), *lists])
+        check_destination(out, [*_inputs(recording), *lists], is_fit=True)
     done = run_fit(recording, settings)
     result = Result.of(done.evaluation, done.dataset.footage.frames, done.checkpoint)
     if out is not None:
         result.save(out)
+    forget_training(done.dataset, settings)
     return result
 
 
@@ -66,43 +70,27 @@ def decode(
     *,
     out: PathLike | None = None,
     movie: Any = None,
+    latency: float | None = None,
 ) -> Result:
     """Reconstruct every frame from another recording of the same cells, matched by unit id.
 
     If the recording has the training movie, the held-out frames are scored in both conditions.
-    If it has another movie, every frame is scored. `checkpoint` is a result of `fit`, or the
-    folder or file that it wrote.
+    If it has another movie, the footage that is new is scored. `checkpoint` is a result of `fit`,
+    or the folder or file that it wrote. `latency`, in seconds, defaults to the fit's.
     """
     model = load_checkpoint(checkpoint)
-    recording = _opened(recording, movie, model.design.framing)
-    counts = conditions.matched_counts(model, recording)
-    footage = None
-    same_movie = recording.n_frames == len(model.preview)
-    if recording.movie is not None:
-        footage = footage_of(
-            recording if recording.framing else recording.reframed(model.design.framing)
+    expected = model.design.latency if latency is None else latency
+    recording = _opened(recording, movie, model.design.framing, expected or 0.0)
+    if None not in (expected, recording.latency) and recording.latency != expected:
+        whose = "the checkpoint was fitted with" if latency is None else "`latency` is"
+        raise InputError(
+            f"The spikes were counted with a latency of {recording.latency:g} s, and {whose} "
+            f"{expected:g} s. Read them with that latency or, if the difference is meant, give "
+            f"`decode` a latency of {recording.latency:g}."
         )
-        same_movie = conditions.is_training_movie(model, footage)
     if out is not None:
-        if Path(out, CHECKPOINT).exists():
-            raise InputError(f"{out} holds a fit, whose scores would be lost. Name another folder.")
-        check_destination(out, _inputs(recording))
-
-    images = conditions.reconstruct(model, counts, same_movie)
-    scores, per_frame = {"cells": counts.shape[1], **model.settings}, None
-    if footage:
-        scored = (
-            conditions.against_training_condition(model, counts, footage)
-            if same_movie
-            else conditions.against_other_movie(model, images, footage)
-        )
-        scores, per_frame = scored.scores | {"same_movie": same_movie}, scored.per_frame
-    scores |= {
-        "simulated": recording.simulated or model.design.simulated,
-        "repeats": recording.n_repeats,
-    }
-    shown = footage.frames if footage else None
-    result = Result(scores, np.arange(len(images)), images, per_frame, shown)
+        check_destination(out, _inputs(recording), is_fit=False)
+    result = decode_recording(model, recording)
     if out is not None:
         result.save(out)
     return result
@@ -118,9 +106,13 @@ def load_checkpoint(source: Result | Checkpoint | PathLike) -> Checkpoint:
     return Checkpoint.load(Path(source, CHECKPOINT) if Path(source).is_dir() else source)
 
 
-def _opened(source: Recording | PathLike, movie: Any, framing: Framing) -> Recording:
+def _opened(
+    source: Recording | PathLike, movie: Any, framing: Framing, latency: float = 0.0
+) -> Recording:
     if not isinstance(source, Recording):
-        return read_recording(source, movie=movie, crop=framing.crop, size=framing.size)
+        return read_recording(
+            source, movie=movie, latency=DefaultLatency(latency), **asdict(framing)
+        )
     if movie is not None:
         raise InputError("Give `movie` to `read_recording`, or give the recording as a path.")
     return source

@@ -11,9 +11,11 @@ from .decoders.base import Decoder
 from .decoders.catalogue import decoder_class
 from .files import PathLike, members, read_archive, write_archive
 from .population import windowed
+from .trials import Trials
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ARRAYS = ("test_counts", "preview", "mean_frame")
+UNKNOWN_IN_FORMAT_1 = {"frame_rate": None, "still_images": False, "latency": None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,7 @@ class Checkpoint:
     preview: a coarse copy of the movie, to tell whether another recording is of the same one.
     mean_frame: of the training frames, as a reference for other movies.
     settings: the decoder's name and what else it was fitted with.
+    trials: the training condition's, to compare another with. Format 1 did not keep them.
     """
 
     design: Design
@@ -30,6 +33,7 @@ class Checkpoint:
     preview: np.ndarray
     mean_frame: np.ndarray
     settings: dict[str, Any]
+    trials: Trials | None
 
     def reconstruct(self, fold: int, counts: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """Decode `frames` from mean counts (frames, units) with one fold's decoder."""
@@ -43,6 +47,8 @@ class Checkpoint:
     def save(self, path: PathLike) -> None:
         header, arrays = self.design.stored()
         arrays |= {name: getattr(self, name) for name in ARRAYS}
+        if self.trials:
+            arrays |= {f"trials/{name}": array for name, array in vars(self.trials).items()}
         for fold, decoder in enumerate(self.decoders):
             arrays |= {f"decoder/{fold}/{name}": array for name, array in decoder.state().items()}
         write_archive(path, "checkpoint", FORMAT_VERSION, header | {"fit": self.settings}, arrays)
@@ -50,9 +56,17 @@ class Checkpoint:
     @classmethod
     def load(cls, path: PathLike) -> "Checkpoint":
         header, arrays = read_archive(path, "checkpoint", FORMAT_VERSION)
+        header = UNKNOWN_IN_FORMAT_1 | header
         design, kind = Design.from_stored(header, arrays), decoder_class(header["fit"]["decoder"])
         decoders = [
             kind.from_state(members(arrays, f"decoder/{fold}"))
             for fold in range(len(design.split.folds))
         ]
-        return cls(design, decoders, settings=header["fit"], **{n: arrays[n] for n in ARRAYS})
+        trials = members(arrays, "trials")
+        return cls(
+            design,
+            decoders,
+            settings=header["fit"],
+            trials=Trials(**trials) if trials else None,
+            **{name: arrays[name] for name in ARRAYS},
+        )

@@ -12,10 +12,13 @@ from .framing import Framing
 from .population import behaviour_as_units, choose_trials, choose_units, random_stream, windowed
 from .recording import Recording
 from .settings import PopulationSettings, SplitSettings
-from .splits import Fold, Split, split_frames, split_repeats, thinned
+from .splits import Fold, Split, split_frames, thinned
+from .trials import Trials
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_RESPONSES = 10**9  # frames × lags × cells
+HALVES = ("fit", "check")
+HALVED_CELLS = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +31,21 @@ class Design:
     recorded_units: int
     framing: Framing
     simulated: bool
+    frame_rate: float | None
+    still_images: bool
+    latency: float | None
 
     def stored(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
         header = {
             "population": self.population.model_dump(),
             "split": self.split.settings.model_dump(),
-            "gap": self.split.gap,
             "unit_ids": self.unit_ids,
             "recorded_units": self.recorded_units,
             "framing": asdict(self.framing),
             "simulated": self.simulated,
+            "frame_rate": self.frame_rate,
+            "still_images": self.still_images,
+            "latency": self.latency,
         }
         arrays = {
             f"{part}_frames/{index}": frames
@@ -50,13 +58,17 @@ class Design:
     def from_stored(cls, header: dict, arrays: dict[str, np.ndarray]) -> "Design":
         train, test = members(arrays, "train_frames"), members(arrays, "test_frames")
         folds = [Fold(train[str(index)], test[str(index)]) for index in range(len(train))]
+        population = PopulationSettings(**header["population"])
         return cls(
-            PopulationSettings(**header["population"]),
-            Split(SplitSettings(**header["split"]), folds, header["gap"]),
+            population,
+            Split(SplitSettings(**header["split"]), folds, len(population.lags) - 1),
             header["unit_ids"],
             header["recorded_units"],
             Framing(**header["framing"]),
             header["simulated"],
+            header["frame_rate"],
+            header["still_images"],
+            header["latency"],
         )
 
 
@@ -65,12 +77,13 @@ class Dataset:
     """Mean counts (frames, units) beside the frames that evoked them.
 
     `counts` has "train" and, when repeats are held out, "test". Then "fit" and "check" are two
-    halves of the training repeats, for inner validation.
+    halves of the training repeats, for inner validation. `trials` are all that were recorded.
     """
 
     design: Design
     footage: Footage
     counts: dict[str, np.ndarray]
+    trials: Trials
 
     @property
     def test_counts(self) -> np.ndarray:
@@ -80,15 +93,15 @@ class Dataset:
         """The only way a decoder sees data, so it cannot see test frames or test repeats."""
         split, lags = self.design.split, self.design.population.lags
         responses = windowed(self.counts["train"], fold.train, lags)
-        validation = Validation(split.inner_folds(fold.train), responses, responses)
+        folds = split.inner_folds(fold)
+        validation = Validation(folds, responses, responses)
         if "fit" in self.counts:
-            rows = np.arange(len(fold.train))
-            same_frames = [(rows, thinned(rows))]
-            validation = Validation(
-                validation.folds if split.settings.holds_out_clips else same_frames,
-                windowed(self.counts["fit"], fold.train, lags),
-                windowed(self.counts["check"], fold.train, lags),
-            )
+            if split.settings.kind == "repeats":
+                in_both = (recorded_frames(self.counts[part], lags)[fold.train] for part in HALVES)
+                rows = np.flatnonzero(np.logical_and(*in_both))
+                folds = [Fold(np.arange(len(fold.train)), thinned(rows))]
+            halves = (windowed(self.counts[part], fold.train, lags) for part in HALVES)
+            validation = Validation(folds, *halves)
         return TrainingSet(
             responses,
             self.footage.frames[fold.train],
@@ -100,7 +113,7 @@ class Dataset:
 
     def save(self, path: PathLike) -> None:
         header, arrays = self.design.stored()
-        header |= {"frame_rate": self.footage.frame_rate, "still_images": self.footage.still_images}
+        arrays |= {f"trials/{name}": array for name, array in vars(self.trials).items()}
         arrays |= {f"counts/{part}": counts for part, counts in self.counts.items()}
         write_archive(
             path, "dataset", FORMAT_VERSION, header, {"movie": self.footage.frames, **arrays}
@@ -110,7 +123,8 @@ class Dataset:
     def load(cls, path: PathLike) -> "Dataset":
         header, arrays = read_archive(path, "dataset", FORMAT_VERSION)
         footage = Footage(arrays["movie"], header["frame_rate"], header["still_images"])
-        return cls(Design.from_stored(header, arrays), footage, members(arrays, "counts"))
+        counts, trials = members(arrays, "counts"), Trials(**members(arrays, "trials"))
+        return cls(Design.from_stored(header, arrays), footage, counts, trials)
 
 
 def footage_of(recording: Recording) -> Footage:
@@ -144,37 +158,53 @@ def prepare(
             f"limit of {MAX_RESPONSES:,} values. Use fewer cells or a shorter window."
         )
 
-    train, test = (
-        choose_trials(repeats, population, seed)
-        for repeats in split_repeats(recording.n_repeats, split)
-    )
-    parts = {"train": train}
-    if split.holds_out_repeats:
-        parts["test"] = test
-        if len(train) > 1:
-            parts |= {"fit": train[0::2], "check": train[1::2]}
-    counts = {part: recording.mean_counts(parts[part], units, np.float32) for part in parts}
+    trials, footage = Trials.of(recording, units), footage or footage_of(recording)
+    if split.holds_out_repeats and not trials.alternate()[1].mask.any():
+        raise UnsupportedFit(
+            f"The `{split.kind}` split holds out repeats, and these cells have only one. "
+            "Use the `frames` or `clips` split."
+        )
+    parts = divide_trials(trials, population, split.holds_out_repeats, seed)
+    counts = {name: part.mean() for name, part in parts.items()}
     if population.shuffle:
         # A new order for each part: one shared order would still be a code for the frames.
         stream = random_stream("shuffle", population, seed)
         counts = {part: stream.permutation(values) for part, values in counts.items()}
 
     recorded = (
-        _recorded(counts["train"], lags),
-        _recorded(counts.get("test", counts["train"]), lags),
+        recorded_frames(counts["train"], lags),
+        recorded_frames(counts.get("test", counts["train"]), lags),
     )
     design = Design(
         population,
-        split_frames(recording, split, lags, seed, recorded),
+        split_frames(footage, split, lags, seed, recorded),
         [str(unit) for unit in recording.units.index[units]],
         len(recording.units),
         recording.framing or Framing(),
         recording.simulated,
+        recording.frame_rate,
+        recording.still_images,
+        recording.latency,
     )
-    return Dataset(design, footage or footage_of(recording), counts)
+    return Dataset(design, footage, counts, trials)
 
 
-def _recorded(counts: np.ndarray, lags: range) -> np.ndarray:
+def divide_trials(
+    trials: Trials, population: PopulationSettings, hold_out: bool, seed: int
+) -> dict[str, Trials]:
+    """The trials behind each of a dataset's `counts`."""
+    if not hold_out:
+        return {"train": choose_trials(trials, population, seed)}
+    train, test = (choose_trials(part, population, seed) for part in trials.alternate())
+    parts = {"train": train, "test": test}
+    # Validation on halves would ignore a cell that has too few trials to halve.
+    twice, once = (np.count_nonzero(train.available > n, axis=0)[train.group] for n in (1, 0))
+    if np.mean(2 * twice[once > 0] > once[once > 0]) >= HALVED_CELLS:
+        parts |= dict(zip(HALVES, train.alternate(), strict=True))
+    return parts
+
+
+def recorded_frames(counts: np.ndarray, lags: range) -> np.ndarray:
     """Whether any cell was recorded during each frame's window."""
     any_cell = np.where(np.isnan(counts).all(axis=1, keepdims=True), np.nan, 0.0)
     return ~np.isnan(windowed(any_cell, np.arange(len(counts)), lags)).all(axis=(1, 2))

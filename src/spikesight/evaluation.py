@@ -10,7 +10,7 @@ from tqdm import tqdm
 from .checkpoint import Checkpoint
 from .dataset import Dataset
 from .footage import Footage
-from .scores import Scored, identification_tolerance, references, scaled, score, summarise
+from .scores import Scored, identification_tolerance, possible, references, scaled, score
 from .significance import information_p_value
 
 EXAMPLE_FRAMES = 6
@@ -60,11 +60,12 @@ def evaluate(
             return images
 
         scored = score(footage, split.folds, draw, keep, authors)
-        spike_free = references(footage, split.folds)
+        spike_free = references(footage, split)
     details = {
         "p_value": information_p_value(dataset, checkpoint.settings["seed"]),
         "simulated": design.simulated,
         "split": split.settings.kind,
+        "recognition": split.settings.is_recognition,
         "folds": len(split.folds),
         "gap": split.gap,
         "test_frames": len(split.test_frames),
@@ -83,17 +84,22 @@ def compared(
     details: dict[str, Any],
 ) -> Evaluation:
     """Set scores beside the spike-free references of the same frames."""
-    baseline, n_frames = spike_free["mean_frame"], len(footage.frames)
-    scores = summarise(scored.table, baseline.table, n_frames)
+    baseline, blocks = spike_free["mean_frame"], footage.blocks(scored.table.index.to_numpy())
+    gain = scored.table["psnr"] - spike_free["no_spikes"].table["psnr"]
+    estimate = blocks.estimate(gain)
+    scores: dict[str, Any] = {"gain_db": estimate.value}
+    scores |= scored.summary(baseline.table["mse"], blocks)
+    interval = possible("gain_db", estimate.interval())
+    scores["intervals"] = {"gain_db": interval} | scores["intervals"]
     scores["references"] = {
-        name: summarise(reference.table, baseline.table, n_frames)
+        name: reference.summary(baseline.table["mse"], blocks)
         for name, reference in spike_free.items()
     }
     scores["identification_tolerance_frames"] = identification_tolerance(footage)
     tables = [reference.table.add_prefix(f"{name}_") for name, reference in spike_free.items()]
     return Evaluation(
         scores | details,
-        pd.concat([scored.table, *tables], axis=1),
+        pd.concat([scored.table.assign(gain_db=gain), *tables], axis=1),
         scaled(scored.pixel_error, baseline.pixel_error).astype(np.float32),
         scaled(scored.spectral_error, baseline.spectral_error).astype(np.float32),
         kept,

@@ -6,7 +6,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .decoders.images import shrink
+from .decoders.images import coarse, shrink
+from .statistics import MIN_BLOCKS, Blocks
+
+ASSUMED_FRAME_RATE = 30.0
+SCENE_SECONDS = 2.0  # for which scores are taken to stay alike
 
 Shared = TypeVar("Shared")
 
@@ -23,6 +27,18 @@ class Footage:
     @cached_property
     def thumbnails(self) -> np.ndarray:
         return shrink(self.frames)
+
+    @cached_property
+    def preview(self) -> np.ndarray:
+        return coarse(self.thumbnails)
+
+    def in_frames(self, seconds: float) -> float:
+        """0 for still images, between which no time passes."""
+        return 0 if self.still_images else seconds * (self.frame_rate or ASSUMED_FRAME_RATE)
+
+    def blocks(self, frames: np.ndarray, least: int = MIN_BLOCKS) -> Blocks:
+        """What intervals over these test frames resample."""
+        return Blocks(frames, len(self.frames), self.in_frames(SCENE_SECONDS), least)
 
     def shared(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
         if key not in self._shared:

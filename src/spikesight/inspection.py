@@ -8,6 +8,7 @@ import pandas as pd
 from .anatomy import in_order
 from .framing import Framing
 from .recording import Recording
+from .trials import Trials
 
 MAX_LAG_SECONDS = 0.5
 ASSUMED_RATE = 30.0  # sets only the range of lags, where the frame rate is unknown
@@ -52,7 +53,7 @@ def inspect(recording: Recording) -> Inspection:
     lags = {}
     for area in in_order(set(area_of)):
         at = np.flatnonzero(area_of == area)
-        mean = recording.mean_counts(units=at, dtype=np.float32)
+        mean = Trials.of(recording, at).mean()
         units.loc[at, "spikes_per_frame"] = pd.DataFrame(mean).mean().to_numpy(float)
         units.loc[at, "reliability"] = _reliability(recording, at)
         if stimulus is not None:
@@ -76,9 +77,8 @@ def _centred(values: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 def _reliability(recording: Recording, units: np.ndarray) -> np.ndarray:
     """Pearson's r, across frames, between the mean of even repeats and the mean of odd ones."""
-    even, odd = (
-        recording.mean_counts(np.arange(first, recording.n_repeats, 2), units) for first in (0, 1)
-    )
+    chosen = recording.select(recording.units.index[units])
+    even, odd = (chosen.mean_counts(np.arange(first, chosen.n_repeats, 2)) for first in (0, 1))
     seen = ~np.isnan(even + odd)
     even, odd = _centred(even, seen), _centred(odd, seen)
     scale = np.sqrt((even**2).sum(axis=0) * (odd**2).sum(axis=0))

@@ -11,11 +11,18 @@ from .anatomy import in_order
 from .errors import UnsupportedFit
 from .recording import Recording, Validity
 from .settings import PopulationSettings
+from .trials import Trials
+
+MAX_RESAMPLED_SHARE = 1 / 4  # of a population's cells; a larger draw cannot favour any animal
+
+
+def random_seed(purpose: str, settings: PopulationSettings, seed: int) -> list[int]:
+    """A seed for each purpose, so that shuffling a population does not change its cells."""
+    return [seed, settings.draw, zlib.crc32(purpose.encode())]
 
 
 def random_stream(purpose: str, settings: PopulationSettings, seed: int) -> np.random.Generator:
-    """A stream for each purpose, so that shuffling a population does not change its cells."""
-    return np.random.default_rng([seed, settings.draw, zlib.crc32(purpose.encode())])
+    return np.random.default_rng(random_seed(purpose, settings, seed))
 
 
 def units_in(units: pd.DataFrame, areas: Sequence[str]) -> np.ndarray:
@@ -36,29 +43,44 @@ def choose_units(units: pd.DataFrame, settings: PopulationSettings, seed: int) -
     pool = units_in(units, settings.area)
     if settings.cells is None:
         return pool
+    name = " + ".join(settings.area) or "The recording"
     if settings.cells > len(pool):
-        name = " + ".join(settings.area) or "The recording"
         raise UnsupportedFit(
             f"{name} has {len(pool)} cell{'s' * (len(pool) > 1)}, "
             f"fewer than the {settings.cells} asked for. Ask for at most {len(pool)}."
         )
-    priority = random_stream("cells", settings, seed).exponential(size=len(units))
-    if settings.resample_animals and "session" in units:
+    # Only the pool is drawn for, so that other cells in the recording change nothing.
+    priority = random_stream("cells", settings, seed).exponential(size=len(pool))
+    if resampled_animals(units, settings):
+        if settings.cells > (most := int(MAX_RESAMPLED_SHARE * len(pool))):
+            raise UnsupportedFit(
+                f"{name} has {len(pool)} cells, so every draw of {settings.cells} holds much the "
+                f"same animals. To resample animals, ask for at most {most}."
+            )
         # A Bayesian bootstrap: animals get random weights, and no cell is ever used twice.
-        animal, names = pd.factorize(units["session"].astype(str), sort=True)
-        priority /= random_stream("animals", settings, seed).exponential(size=len(names))[animal]
-    return np.sort(pool[np.argsort(priority[pool])[: settings.cells]])
+        animal, names = pd.factorize(units["session"].iloc[pool].astype(str))
+        weights = [random_stream(f"animal {n}", settings, seed).exponential() for n in names]
+        priority /= np.array(weights)[animal]
+    return np.sort(pool[np.argsort(priority)[: settings.cells]])
 
 
-def choose_trials(repeats: np.ndarray, settings: PopulationSettings, seed: int) -> np.ndarray:
+def resampled_animals(units: pd.DataFrame, settings: PopulationSettings) -> int:
+    """How many animals the draws of cells resample; 0 if they do not."""
+    if not (settings.resample_animals and settings.cells and "session" in units):
+        return 0
+    animals = units["session"].iloc[units_in(units, settings.area)].astype(str).nunique()
+    return animals if animals > 1 else 0
+
+
+def choose_trials(trials: Trials, settings: PopulationSettings, seed: int) -> Trials:
     if settings.trials is None:
-        return repeats
-    if settings.trials > len(repeats):
+        return trials
+    if settings.trials > (most := trials.available.max()):
         raise UnsupportedFit(
-            f"This split has {len(repeats)} repeats to average, fewer than the "
-            f"{settings.trials} trials asked for. Ask for at most {len(repeats)}."
+            f"This split has {most} repeats to average, fewer than the "
+            f"{settings.trials} trials asked for. Ask for at most {most}."
         )
-    return np.sort(random_stream("trials", settings, seed).permutation(repeats)[: settings.trials])
+    return trials.draw(settings.trials, random_seed("trials", settings, seed))
 
 
 def behaviour_as_units(recording: Recording) -> Recording:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from io import StringIO
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
@@ -13,11 +14,14 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from .anatomy import REGIONS, in_order
 from .dataset import prepare
 from .errors import UnsupportedFit
+from .footage import ASSUMED_FRAME_RATE
+from .population import MAX_RESAMPLED_SHARE
 from .readers.allen.options import AllenOptions
 from .readers.options import DataOptions
 from .recording import Recording
 from .settings import PopulationSettings, SplitSettings
-from .splits import TEST_SHARE, split_repeats
+from .splits import TEST_SHARE
+from .trials import Trials
 
 HEADER = """\
 # Chosen by `spikesight init` for {units} units and {repeats} repeat(s) of {frames} frames.
@@ -25,12 +29,12 @@ HEADER = """\
 """
 MIN_TEST_FRAMES = 10
 MIN_MATCHED_CELLS = 10  # one tiny area must not drag a comparison down to its size
-ASSUMED_FRAME_RATE = 30.0
 # In seconds. At 30 Hz they are the example's.
 DELAYS = (0, 0.033, 0.067, 0.1, 0.133, 0.2, 0.3)
 WINDOWS = (0, 0.067, 0.167, 0.367, 0.767)
 RESPONSE = 0.167
 MAX_LAG = 47  # frames
+APART = ["clips", "repeats", "clips+repeats"]  # on `frames`, a window costs most training frames
 FAST_DECODERS = ["template", "ridge", "kernel-ridge", "receptive-field"]
 
 
@@ -117,9 +121,13 @@ def _studies(
     largest = list(sizes.index[:2])
     delays, windows = _in_frames(recording, DELAYS), _in_frames(recording, WINDOWS)
     response = f"0:{_in_frames(recording, [0, RESPONSE])[-1]}"
+    overview = [
+        {"area": "each", "decoder": "auto", "only_on": ["frames"]},
+        {"area": "each", "decoder": "auto", "window": response, "only_on": APART},
+    ]
     studies: dict[str, list[dict[str, Any]]] = {
         "areas": [{"area": "each"}, {"area": "all", "shuffle": True}],
-        "overview": [{"area": "each", "decoder": "auto", "window": response}],
+        "overview": overview,
         "decoders": [{"area": largest[0], "decoder": FAST_DECODERS, "max_folds": 1}],
     }
     if len(groups) > 1:
@@ -127,16 +135,22 @@ def _studies(
     if len(matched := sizes[sizes >= MIN_MATCHED_CELLS]) > 1:
         areas, cells = in_order(set(matched.index)), int(matched.min())
         studies["matched"] = [{"area": areas, "cells": cells}]
-        # Half, so that draws differ in the smallest area too.
-        draws = {"cells": cells // 2, "resample_animals": True, "draw": list(range(6))}
+        few = int(MAX_RESAMPLED_SHARE * cells) if "session" in recording.units else cells // 2
+        draws = {"cells": few, "resample_animals": True, "draw": list(range(6))}
         studies["comparison"] = [{"area": areas, **draws}]
     if len(counts := _halvings(int(sizes.iloc[0]), 7)) > 1:
         studies["cell_counts"] = [{"area": "each", "cells": counts}]
     if len(delays) > 1:
         studies["delays"] = [{"area": largest, "delay": delays}]
-    if len(windows) > 1:
-        studies["windows"] = [{"area": largest, "window": [f"0:{lag}" for lag in windows]}]
-    repeats = min(len(split_repeats(recording.n_repeats, split)[1]) for split in splits)
+    if len(windows) > 1 and any(split.kind in APART for split in splits):
+        lengths = [f"0:{lag}" for lag in windows]
+        studies["windows"] = [{"area": largest, "window": lengths, "only_on": APART}]
+    repeats = min(
+        Trials.of(recording, np.flatnonzero(recording.units["area"].astype(str) == area)).typical
+        for area in largest
+    )
+    if any(split.holds_out_repeats for split in splits):
+        repeats //= 2
     if repeats > 1:
         studies["trials"] = [{"area": largest, "trials": [*_halvings(repeats // 2, 4), None]}]
     if recording.behaviour:

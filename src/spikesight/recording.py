@@ -1,5 +1,6 @@
 """Spike counts aligned to a movie: what every reader produces and every fit starts from."""
 
+import math
 from dataclasses import asdict, dataclass, field, replace
 from importlib import import_module
 from typing import Any
@@ -14,6 +15,7 @@ from .framing import Framing
 
 FORMAT_VERSION = 1
 UNKNOWN_AREA = "unknown"
+RATE_TOLERANCE = 0.02  # 29.97 and 30 Hz are one rate
 INTERVAL_EDGES = np.logspace(-3, 1, 41)  # seconds
 
 
@@ -39,6 +41,15 @@ class Validity:
         patterns = np.packbits(mask.reshape(-1, mask.shape[2]), axis=0).T
         group, _ = pd.factorize(pd.Series([pattern.tobytes() for pattern in patterns]))
         return cls(mask[:, :, np.unique(group, return_index=True)[1]], group)
+
+    def mean(self, counts: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+        """The mean of `counts` over valid repeats, (frames, units); NaN where there is none."""
+        total = np.zeros(counts.shape[1:], dtype)
+        for repeat in np.flatnonzero(self.mask.any(axis=(1, 2))):
+            total += counts[repeat] * self.mask[repeat].take(self.group, axis=1)
+        seen = self.mask.sum(axis=0, dtype=np.uint32).take(self.group, axis=1)
+        with np.errstate(invalid="ignore"):
+            return np.divide(total, seen, out=total, casting="unsafe")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,6 +108,13 @@ class Recording:
     def n_frames(self) -> int:
         return self.counts.shape[1]
 
+    @property
+    def latency(self) -> float | None:
+        """Seconds by which counting was delayed; None if the spikes came counted, or it varies."""
+        parts = self.provenance.get("recordings", {"": self.provenance}).values()
+        latencies = {part.get("latency") for part in parts}
+        return latencies.pop() if len(latencies) == 1 else None
+
     def valid(self, repeat: int, units: ArrayLike | slice = slice(None)) -> np.ndarray:
         """Whether each count of one repeat was recorded, (frames, units). `units` are positions."""
         columns = np.arange(len(self.units))[units]  # type: ignore[index]
@@ -112,21 +130,18 @@ class Recording:
     ) -> np.ndarray:
         """The mean over valid repeats, (frames, units); NaN where there is none.
 
-        `repeats` and `units` choose by position, and default to all.
+        `repeats` are counted from 0, and `units` are as in `select`. Both default to all.
         """
-        columns = np.arange(len(self.units)) if units is None else np.asarray(units)
-        total = np.zeros((self.n_frames, len(columns)), dtype)
-        seen = np.zeros(total.shape, np.uint16)
-        for repeat in range(self.n_repeats) if repeats is None else np.asarray(repeats):
-            valid = self.valid(repeat, columns)
-            total += self.counts[repeat].take(columns, axis=1) * valid
-            seen += valid
-        with np.errstate(invalid="ignore"):
-            return np.divide(total, seen, out=total)
+        chosen = self if units is None else self.select(units)
+        rows = slice(None) if repeats is None else np.asarray(repeats)
+        validity = chosen.validity or Validity.shared(
+            np.ones(self.counts.shape[:2], bool), len(chosen.units)
+        )
+        return Validity(validity.mask[rows], validity.group).mean(chosen.counts[rows], dtype)
 
     def select(self, units: ArrayLike) -> "Recording":
-        """Keep the units at these positions, or under this boolean mask."""
-        columns = np.arange(len(self.units))[np.asarray(units)]
+        """Keep the units with these ids, in this order, or those under a boolean mask."""
+        columns = self._columns(units)
         table = self.units.iloc[columns]
         validity, intervals, spikes = self.validity, self.interval_counts, self.example_spikes
         return replace(
@@ -137,6 +152,29 @@ class Recording:
             interval_counts=None if intervals is None else intervals[columns],
             example_spikes=None if spikes is None else spikes[spikes["unit_id"].isin(table.index)],
         )
+
+    def _columns(self, units: ArrayLike) -> np.ndarray:
+        ids = self.units.index
+        if isinstance(units, pd.Series) and units.dtype == bool and units.index.isin(ids).all():
+            units = units.reindex(ids, fill_value=False)
+        wanted = np.atleast_1d(units)
+        if wanted.dtype == bool:
+            if wanted.shape != ids.shape:
+                raise InputError(
+                    f"The mask has shape {wanted.shape}. Give one value for each of the "
+                    f"{len(ids)} units, or give their ids."
+                )
+            columns = np.flatnonzero(wanted)
+        else:
+            columns = ids.astype(str).get_indexer(wanted.astype(str))
+        if not len(columns):
+            raise InputError("No unit is selected. Choose at least one.")
+        if (columns < 0).any():
+            raise InputError(
+                f"There is no unit with id {wanted[columns < 0][0]}. Give ids from "
+                "`recording.units.index`, or a boolean mask."
+            )
+        return columns
 
     def reframed(self, framing: Framing) -> "Recording":
         """The recording with its movie at the working size."""
@@ -203,6 +241,11 @@ class Recording:
             example_spikes=header["example_spikes"] and pd.DataFrame(header["example_spikes"]),
             provenance=header["provenance"],
         )
+
+
+def same_rate(first: float | None, second: float | None) -> bool:
+    """An unknown rate contradicts no other."""
+    return not (first and second) or math.isclose(first, second, rel_tol=RATE_TOLERANCE)
 
 
 def _to_json(table: pd.DataFrame) -> dict[str, list[Any]]:

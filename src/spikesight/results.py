@@ -1,6 +1,5 @@
 """What `fit` and `decode` return, and the folder that they write."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,21 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from . import destination
 from .checkpoint import Checkpoint
-from .errors import InputError
 from .evaluation import Evaluation
 from .files import PathLike, write_arrays, write_json
+from .summary import printed
 from .tables import write_table
-
-CHECKPOINT = "checkpoint.npz"
-FILES = (CHECKPOINT, "reconstruction.npz", "reconstruction.png", "per_frame.csv", "scores.json")
-SCORE_NAMES = {
-    "ssim": "SSIM",
-    "psnr": "PSNR (dB)",
-    "pixel_r": "pixel R",
-    "scaled_score": "scaled",
-    "identification": "identified",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,50 +43,14 @@ class Result:
     def save(self, folder: PathLike) -> None:
         from .figures.reconstructions import draw_results  # matplotlib takes a second to load
 
-        folder = Path(folder)
-        # Scores go last, so that a folder which has them is whole and from one run.
-        (folder / "scores.json").unlink(missing_ok=True)
-        if self.checkpoint:
-            self.checkpoint.save(folder / CHECKPOINT)
-        self.save_images(folder / "reconstruction.npz")
-        if self.per_frame is None:
-            (folder / "per_frame.csv").unlink(missing_ok=True)
-        else:
-            write_table(folder / "per_frame.csv", self.per_frame.reset_index())
-        draw_results([self], folder / "reconstruction.png")
-        write_json(folder / "scores.json", self.scores)
+        with destination.replacing(Path(folder)) as new:
+            if self.checkpoint:
+                self.checkpoint.save(new / destination.CHECKPOINT)
+            self.save_images(new / destination.IMAGES)
+            if self.per_frame is not None:
+                write_table(new / destination.PER_FRAME, self.per_frame.reset_index())
+            draw_results([self], new / destination.PICTURE)
+            write_json(new / destination.SCORES, self.scores)
 
     def __repr__(self) -> str:
-        scores = self.scores
-        cells = f"{scores['cells']} {'simulated ' * scores['simulated']}cells"
-        if self.per_frame is None:
-            return f"{len(self.frame)} frames decoded from {cells}. There is no movie to score."
-        split = f" of the `{scores['split']}` split" if "split" in scores else ""
-        rows = {
-            "reconstruction": scores,
-            **{name: scores[name] for name in ("training_condition",) if name in scores},
-            **scores["references"],
-        }
-        table = pd.DataFrame(
-            {title: [row[name] for row in rows.values()] for name, title in SCORE_NAMES.items()},
-            index=[name.replace("_", " ") for name in rows],
-        )
-        lines = [
-            f"{scores['decoder']} decoder, {cells}, {scores['test_frames']} test frames{split}",
-            table.to_string(float_format="{:.3f}".format),
-        ]
-        if "p_value" in scores:
-            lines.append(f"p = {scores['p_value']:.4f} against spikes that carry no information")
-        return "\n".join(lines)
-
-
-def check_destination(folder: PathLike, inputs: Iterable[PathLike]) -> None:
-    """Find out before the long work whether results can be written without harming an input."""
-    folder = Path(folder)
-    written = {(folder / name).resolve() for name in FILES} | {folder.resolve()}
-    for path in inputs:
-        if Path(path).resolve() in written:
-            raise InputError(f"Writing to {folder} would change the input {path}. Choose another.")
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder for the results.")
-    folder.mkdir(parents=True, exist_ok=True)
+        return printed(self.scores, len(self.frame))

@@ -6,20 +6,28 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import effective_n_jobs
 from scipy import fft
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from .decoders.images import mean_frame, shrink
 from .footage import Footage
-from .splits import Fold, nearest
-from .statistics import block_interval
+from .interruption import in_threads
+from .no_spikes import NoSpikes
+from .splits import Fold, Split, nearest
+from .statistics import Blocks
 
 MAX_PSNR = 60.0  # dB; an exact frame's is infinite, and rounding to 8 bits alone leaves 59
 AUTHORS_DATA_RANGE = 2  # what scikit-image before 0.20 assumed for floats
 IDENTIFICATION_SECONDS = 1.0
 CHUNK_PIXELS = 2**25  # drawn at a time
 PIECE_PIXELS = 2**21  # scored by one thread at a time
+BOUNDS = {
+    "psnr": (0, MAX_PSNR),
+    "gain_db": (-MAX_PSNR, MAX_PSNR),
+    "identification": (0, 1),
+    "scaled_score": (-np.inf, 1),
+}
 
 Draw = Callable[[int, np.ndarray], np.ndarray]  # (fold number, frame numbers) -> images
 
@@ -38,6 +46,16 @@ class Scored:
     pixel_error: np.ndarray
     spectral_error: np.ndarray
     images: np.ndarray
+
+    def summary(self, mean_frame_error: pd.Series, blocks: Blocks) -> dict[str, Any]:
+        """Each score's mean over test frames, and under "intervals" its 95% interval."""
+        estimates = {
+            name: blocks.estimate(self.table[name]) for name in self.table if name != "mse"
+        }
+        removed = mean_frame_error - self.table["mse"]
+        estimates["scaled_score"] = blocks.estimate(removed, mean_frame_error + 1e-12)
+        intervals = {name: possible(name, value.interval()) for name, value in estimates.items()}
+        return {name: value.value for name, value in estimates.items()} | {"intervals": intervals}
 
 
 def score_frame(truth: np.ndarray, image: np.ndarray, authors: bool = True) -> dict[str, float]:
@@ -74,9 +92,11 @@ def score(
             drawn = np.clip(draw(number, frames), 0, 1, dtype=np.float32)
             kept = np.isin(frames, keep)
             images[np.searchsorted(keep, frames[kept])] = drawn[kept]
-            pieces = Parallel()(
-                delayed(_score_frames)(footage.frames[frames[rows]], drawn[rows], authors)
-                for rows in np.array_split(np.arange(len(frames)), -(-drawn.size // PIECE_PIXELS))
+            parts = np.array_split(np.arange(len(frames)), -(-drawn.size // PIECE_PIXELS))
+            pieces = in_threads(
+                lambda pair: _score_frames(*pair, authors=authors),
+                ((footage.frames[frames[rows]], drawn[rows]) for rows in parts),
+                effective_n_jobs(None),
             )
             rows = [row for piece, _, _ in pieces for row in piece]
             pixel_error += sum(pixels for _, pixels, _ in pieces)
@@ -100,21 +120,31 @@ def _score_frames(
     return rows, pixels, spectrum
 
 
-def references(footage: Footage, folds: Sequence[Fold]) -> dict[str, Scored]:
-    """Scores that need no spikes. Fits that hold out the same frames share them."""
+def constant(pictures: Sequence[np.ndarray]) -> Draw:
+    """Draw each fold's picture, whatever the frame."""
+    return lambda fold, frames: np.broadcast_to(pictures[fold], (len(frames), *pictures[0].shape))
 
-    def mean(number: int, frames: np.ndarray) -> np.ndarray:
-        image = mean_frame(footage.frames, folds[number].train)
-        return np.broadcast_to(image, (len(frames), *image.shape))
+
+def references(footage: Footage, split: Split) -> dict[str, Scored]:
+    """Scores that need no spikes. Fits that hold out the same frames share them."""
+    folds = split.folds
 
     def neighbour(number: int, frames: np.ndarray) -> np.ndarray:
         return footage.frames[nearest(folds[number].train, frames)] / np.float32(255)
 
-    draws = {"mean_frame": mean} | ({} if footage.still_images else {"nearest_frame": neighbour})
-    return footage.shared(
-        tuple(part.tobytes() for fold in folds for part in fold),
-        lambda: {name: score(footage, folds, draw, np.arange(0)) for name, draw in draws.items()},
-    )
+    def scored() -> dict[str, Scored]:
+        best = [NoSpikes.fit(footage, split, fold) for fold in folds]
+        draws: dict[str, Draw] = {
+            "no_spikes": lambda number, frames: best[number].draw(frames),
+            "mean_frame": constant([mean_frame(footage.frames, fold.train) for fold in folds]),
+        }
+        if not footage.still_images:
+            draws["nearest_frame"] = neighbour
+        return {name: score(footage, folds, draw, np.arange(0)) for name, draw in draws.items()}
+
+    frames = tuple(part.tobytes() for fold in folds for part in fold)
+    inner = split.settings.holds_out_clips, split.overlap
+    return footage.shared(("references", frames, inner), scored)
 
 
 def identification_tolerance(footage: Footage) -> int:
@@ -129,23 +159,9 @@ def scaled(error: Any, mean_frame_error: Any) -> Any:
     return (mean_frame_error - error) / np.maximum(mean_frame_error, 1e-12)
 
 
-def summarise(table: pd.DataFrame, mean_frame_table: pd.DataFrame, n_frames: int) -> dict[str, Any]:
-    """Each score's mean over test frames, and under "intervals" its 95% confidence interval."""
-    frames, baseline = table.index.to_numpy(), mean_frame_table["mse"].to_numpy()
-    summary: dict[str, Any] = {}
-    intervals = {}
-    for name in table.columns.drop("mse"):
-        summary[name] = float(table[name].mean())
-        intervals[name] = block_interval(frames, table[name].to_numpy(), n_frames)
-    summary["scaled_score"] = float(scaled(table["mse"].mean(), baseline.mean()))
-    gain = baseline - table["mse"].to_numpy()
-    intervals["scaled_score"] = block_interval(frames, gain, n_frames, baseline + 1e-12)
-    return summary | {"intervals": {name: _possible(name, v) for name, v in intervals.items()}}
-
-
-def _possible(name: str, interval: tuple[float, float] | None) -> list[float] | None:
-    bounds = {"psnr": (0, MAX_PSNR), "identification": (0, 1), "scaled_score": (-np.inf, 1)}
-    return None if interval is None else np.clip(interval, *bounds.get(name, (-1, 1))).tolist()
+def possible(name: str, interval: tuple[float, float] | None) -> list[float] | None:
+    """An interval, cut to the values that the score can take."""
+    return None if interval is None else np.clip(interval, *BOUNDS.get(name, (-1, 1))).tolist()
 
 
 def _identified(footage: Footage, frames: np.ndarray, images: np.ndarray) -> np.ndarray:

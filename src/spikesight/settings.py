@@ -82,6 +82,11 @@ class SplitSettings(Section):
         return self.kind in ("clips", "clips+repeats")
 
     @property
+    def is_recognition(self) -> bool:
+        """Whether the test footage was trained on, itself or through its neighbours."""
+        return not self.holds_out_clips
+
+    @property
     def holds_out_repeats(self) -> bool:
         return self.kind in ("repeats", "clips+repeats")
 

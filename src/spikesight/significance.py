@@ -1,8 +1,9 @@
 """Do the spikes carry information about the held-out frames? See docs/statistics.md.
 
 The null flips the sign of the responses' fluctuations in whole blocks of time, for all units
-at once. That keeps each unit's autocorrelation and the noise that units share. Trends are taken
-out first, because slow drift predicts where in the movie one is without any help from vision.
+at once. That keeps each unit's autocorrelation and the noise that units share. If the movie
+changes slowly, trends are taken out first, because slow drift predicts where in it one is without
+any help from vision.
 """
 
 from collections.abc import Iterator
@@ -11,16 +12,18 @@ import numpy as np
 
 from .dataset import Dataset
 from .decoders.base import filled, training_mean
-from .decoders.images import resample
+from .decoders.images import cosine_basis, resample
 from .footage import Footage
 from .population import windowed
 
 SURROGATES = 9999
 MIN_SEGMENT, MAX_SEGMENT = 3, 45  # frames over which a straight line is taken out
-LATENCIES = (0, 2, 4)  # frames
 MAX_BLOCKS = 120
 FRAME_FEATURES = 32
-UNITS_AT_A_TIME = 512
+NOISE_PIXELS = 400
+UNITS_AT_A_TIME = 128
+SLOW_POWER = 2.0  # of segments' means, over that of the next frequencies; 1 in white noise
+MAX_COURSES = 4
 
 
 def information_p_value(dataset: Dataset, seed: int) -> float:
@@ -51,9 +54,8 @@ def _agreement_of_blocks(dataset: Dataset, segment: np.ndarray, block: np.ndarra
     """[a, b]: how well the link between frames and responses in training block b holds in test
     block a. Its sum is the score of a simple linear decoder, so each surrogate is a full refit.
     """
-    lead = int(np.clip(np.mean(dataset.design.population.lags), 0, 2))
-    features = dataset.footage.shared(
-        ("features", lead), lambda: _frame_features(dataset.footage, segment, lead)
+    features, is_slow = dataset.footage.shared(
+        "features", lambda: _frame_features(dataset.footage, segment)
     )
     n_blocks, folds = block[-1] + 1, dataset.design.split.folds
 
@@ -66,20 +68,28 @@ def _agreement_of_blocks(dataset: Dataset, segment: np.ndarray, block: np.ndarra
         return result
 
     agreement = np.zeros((n_blocks, n_blocks))
-    for train, test in _fluctuations(dataset, segment):
+    for train, test in _fluctuations(dataset, segment if is_slow else None):
         for fold in folds:
             agreement += links(test, fold.test) @ links(train, fold.train).T
     # Neighbouring blocks share slow noise as well as footage.
     return np.triu(agreement, 2) + np.tril(agreement, -2)
 
 
-def _fluctuations(dataset: Dataset, segment: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Detrended training and test responses (frames, units), for a few units at a time."""
-    frames, lags = np.arange(len(segment)), dataset.design.population.lags
+def _fluctuations(
+    dataset: Dataset, segment: np.ndarray | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Training and test responses (frames, features), for a few units at a time.
+
+    With `segment`, they are each unit's detrended mean over the window. Without, the stimulus is
+    fast and a response may change sign within the window, so each has several time courses.
+    """
+    frames, lags = np.arange(len(dataset.footage.frames)), dataset.design.population.lags
+    courses = cosine_basis(len(lags))[: MAX_COURSES if segment is None else 1]
 
     def fluctuation(counts: np.ndarray) -> np.ndarray:
         responses = np.sqrt(windowed(counts, frames, lags))
-        residual = _detrended(filled(responses, training_mean(responses)).mean(axis=1), segment)
+        series = (courses @ filled(responses, training_mean(responses))).reshape(len(frames), -1)
+        residual = _detrended(series, segment)
         return residual / (residual.std(axis=0) + 1e-4)
 
     for at in range(0, len(dataset.design.unit_ids), UNITS_AT_A_TIME):
@@ -91,25 +101,36 @@ def _fluctuations(dataset: Dataset, segment: np.ndarray) -> Iterator[tuple[np.nd
         )
 
 
-def _frame_features(footage: Footage, segment: np.ndarray, lead: int) -> np.ndarray:
-    """The main fluctuations of local brightness and local contrast, (frames, features).
+def _frame_features(footage: Footage, segment: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The fluctuations of the frames, (frames, features), and whether the movie is slow.
 
-    They include the frames just before those being responded to, `lead` frames from now.
+    A slow movie is detrended, and described by its main changes of local brightness and contrast.
+    Noise is described by its pixels. Anything more would let spikes from before a frame seem to
+    know of it: a trend mixes frames, and an m-sequence's contrast and coarse layout recur.
     """
-    thumbnails = footage.thumbnails
-    small = tuple(max(2, side // 3) for side in thumbnails.shape[1:])
-    brightness = resample(thumbnails, small)
-    contrast = resample(np.abs(thumbnails - resample(brightness, thumbnails.shape[1:])), small)
+    thumbnails, shape = footage.thumbnails, footage.thumbnails.shape[1:]
+    brightness = resample(thumbnails, tuple(max(2, side // 3) for side in shape))
+    if not (footage.still_images or _is_slow(brightness.reshape(len(brightness), -1), segment)):
+        is_small = shape[0] * shape[1] <= NOISE_PIXELS
+        pixels = thumbnails.reshape(len(thumbnails), -1) if is_small else footage.preview
+        return _detrended(pixels, None), False
+    contrast = resample(np.abs(thumbnails - resample(brightness, shape)), brightness.shape[1:])
     both = np.concatenate([brightness, 2 * contrast], axis=1).reshape(len(thumbnails), -1)
-    if not footage.still_images:
-        shown = np.arange(len(both))[:, None] + lead - np.array(LATENCIES)
-        both = both[shown.clip(0, len(both) - 1)].reshape(len(both), -1)
     both = _detrended(both, segment)
     variance, axes = np.linalg.eigh(both.T @ both)
-    return (both @ axes / (variance.clip(0) + 1e-9) ** 0.25)[:, -FRAME_FEATURES:]
+    return (both @ axes / (variance.clip(0) + 1e-9) ** 0.25)[:, -FRAME_FEATURES:], True
 
 
-def _detrended(series: np.ndarray, segment: np.ndarray) -> np.ndarray:
+def _is_slow(series: np.ndarray, segment: np.ndarray) -> bool:
+    parts = np.split(series - series.mean(axis=0), np.flatnonzero(np.diff(segment)) + 1)
+    power = (np.array([cosine_basis(len(part))[:3] @ part for part in parts]) ** 2).sum(axis=(0, 2))
+    return bool(power[0] > SLOW_POWER * power[1:].mean())
+
+
+def _detrended(series: np.ndarray, segment: np.ndarray | None) -> np.ndarray:
+    """Without a straight line in each segment or, with no segments, without the mean."""
+    if segment is None:
+        return series - series.mean(axis=0)
     parts = []
     for part in np.split(series, np.flatnonzero(np.diff(segment)) + 1):
         ramp = np.linspace(-1, 1, len(part), dtype=np.float32)

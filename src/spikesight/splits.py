@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .errors import UnsupportedFit
-from .recording import Recording
+from .footage import Footage
+from .likeness import SAME_RUN, copies_of, time_alike
 from .settings import SplitSettings
 
 TEST_SHARE = 9  # the paper tests 400 of 3600 frames
-CLIPS_PER_FOLD = 2
-DEFAULT_GAP_SECONDS = 0.5
-DEFAULT_GAP_FRAMES = 15
+# A long movie has more clips in each fold, so that one fold is enough for an interval.
+MIN_CLIPS_PER_FOLD, MAX_CLIPS_PER_FOLD = 2, 5
+CLIP_FRAMES = 144
+MIN_GAP_SECONDS, MAX_GAP_SECONDS = 0.5, 10.0
 MIN_TRAINING_FRAMES = 8
 INNER_CLIP_FOLDS = 4
 INNER_FRAMES = 400  # enough to choose a few settings; more only costs time
@@ -22,33 +24,48 @@ class Fold(NamedTuple):
     train: np.ndarray
     test: np.ndarray
 
+    @property
+    def gap(self) -> int:
+        """Frames left unused between training and test frames."""
+        return max(0, int(distance_to(self.train, self.test).min()) - 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Folds of ascending frame numbers. No frame is tested in more than one fold."""
+    """Folds of ascending frame numbers. No frame is tested in more than one fold.
+
+    overlap: frames up to this far apart are decoded from some of the same spikes.
+    """
 
     settings: SplitSettings
     folds: list[Fold]
-    gap: int
+    overlap: int
 
     @property
     def test_frames(self) -> np.ndarray:
         return np.sort(np.concatenate([fold.test for fold in self.folds]))
 
-    def inner_folds(self, train: np.ndarray) -> list[Fold]:
-        """Hold out rows of `train` in the way that the test frames were held out."""
-        rows = np.arange(len(train))
+    @property
+    def gap(self) -> int:
+        return min(fold.gap for fold in self.folds)
+
+    def inner_folds(self, fold: Fold, enough: float = INNER_FRAMES) -> list[Fold]:
+        """Hold out `enough` rows of `fold.train`, in the way that its test frames were held out."""
+        train, rows = fold.train, np.arange(len(fold.train))
         if self.settings.holds_out_clips:
-            held_out = _deal_clips(len(rows), INNER_CLIP_FOLDS)
+            held_out, gap = _deal_clips(len(rows), INNER_CLIP_FOLDS), fold.gap
         else:
             held_out = np.array_split(np.random.default_rng(0).permutation(rows), TEST_SHARE)
+            gap = self.overlap
         folds: list[Fold] = []
         for check in (np.sort(part) for part in held_out if len(part)):
-            fit = rows[distance_to(train[check], train) > self.gap]
-            if len(fit) < len(rows) // 4:  # a short movie cannot afford the gap twice
-                fit = np.setdiff1d(rows, check)
-            folds.append(Fold(fit, thinned(check)))
-            if sum(len(fold.test) for fold in folds) >= INNER_FRAMES:
+            distance = distance_to(train[check], train)
+            # A short movie cannot afford the whole gap twice, but no spike is ever shared.
+            affordable = int(np.quantile(distance, 0.75)) - 1
+            fit = rows[distance > max(min(gap, affordable), self.overlap)]
+            if len(fit) > 1:
+                folds.append(Fold(fit, thinned(check)))
+            if sum(len(inner.test) for inner in folds) >= enough:
                 break
         return folds
 
@@ -58,42 +75,26 @@ def thinned(rows: np.ndarray) -> np.ndarray:
     return rows[:: max(1, len(rows) // INNER_FRAMES)]
 
 
-def split_repeats(n_repeats: int, settings: SplitSettings) -> tuple[np.ndarray, np.ndarray]:
-    """Training and test repeats. They alternate, so that slow drift affects both alike."""
-    repeats = np.arange(n_repeats)
-    if not settings.holds_out_repeats:
-        return repeats, repeats
-    if n_repeats < 2:
-        raise UnsupportedFit(
-            f"The `{settings.kind}` split holds out repeats, and the recording has only one. "
-            "Use the `frames` or `clips` split."
-        )
-    return repeats[0::2], repeats[1::2]
-
-
 def split_frames(
-    recording: Recording,
+    footage: Footage,
     settings: SplitSettings,
     lags: range,
     seed: int,
     recorded: tuple[np.ndarray, np.ndarray],
 ) -> Split:
     """Make the folds, keeping only frames that were `recorded` for training and for testing."""
-    frames = np.arange(recording.n_frames)
-    gap = _gap(recording, settings, lags) if settings.holds_out_clips else 0
-    folds = []
-    for test in _test_sets(recording.n_frames, settings, seed):
-        train = frames if settings.kind == "repeats" else frames[distance_to(test, frames) > gap]
-        _check_enough_left(len(train), len(test), len(frames), settings, gap)
+    split = Split(settings, [], overlap=len(lags) - 1)
+    for test in _test_sets(len(footage.frames), settings, seed):
+        train = _training_frames(footage, test, settings, lags)
         fold = Fold(train[recorded[0][train]], test[recorded[1][test]])
-        if len(fold.test) and len(fold.train) >= MIN_TRAINING_FRAMES:
-            folds.append(fold)
-    if not folds:
+        if len(fold.test) and len(fold.train) >= MIN_TRAINING_FRAMES and split.inner_folds(fold, 1):
+            split.folds.append(fold)
+    if not split.folds:
         raise UnsupportedFit(
-            "These cells were recorded during too few of the training or test frames. "
-            "Choose other cells or another split."
+            "These cells were recorded during too few of the training or test frames for this "
+            "window. Choose other cells, a shorter window or another split."
         )
-    return Split(settings, folds, gap)
+    return split
 
 
 def nearest(reference: np.ndarray, frames: np.ndarray) -> np.ndarray:
@@ -107,19 +108,58 @@ def distance_to(reference: np.ndarray, frames: np.ndarray) -> np.ndarray:
     return np.abs(nearest(reference, frames) - frames)
 
 
-def _gap(recording: Recording, settings: SplitSettings, lags: range) -> int:
-    """Frames left unused on each side of a test clip.
+def _training_frames(
+    footage: Footage, test: np.ndarray, settings: SplitSettings, lags: range
+) -> np.ndarray:
+    frames = np.arange(len(footage.frames))
+    if settings.kind == "repeats":
+        return frames
+    distance, rest = distance_to(test, frames), len(frames) - len(test)
+    cause = f"holding out {len(test)} of {len(frames)} frames"
+    if settings.kind == "frames":
+        train, least = frames[distance >= len(lags)], rest // 8
+        remedy = "Hold out fewer"
+        if len(lags) > 1:
+            cause += f", and all that share spikes with them in a window of {len(lags)},"
+            remedy = "Use a shorter window, or the `clips` or `repeats` split"
+    else:
+        gap, copies = footage.shared(
+            ("gap", test.tobytes(), settings.gap, lags),
+            lambda: _gap_and_copies(footage, test, settings.gap, lags),
+        )
+        # Scattered test frames, with a gap around each, leave a remnant that fits to nonsense.
+        train, least = frames[distance_to(np.union1d(test, copies), frames) > gap], rest // 4
+        cause += f", with a gap of {gap}," if gap else ""
+        remedy = "Use a smaller gap, or the `frames` or `repeats` split"
+        if len(copies) > rest // 4:
+            cause += f" and the {len(copies)} frames that show the same footage again,"
+            remedy = "Give the movie once, and its showings as repeats"
+    if len(train) < max(MIN_TRAINING_FRAMES, least):
+        raise UnsupportedFit(
+            f"The `{settings.kind}` split leaves too little to train on: {cause} leaves "
+            f"{len(train)}. {remedy}."
+        )
+    return train
+
+
+def _gap_and_copies(
+    footage: Footage, test: np.ndarray, gap: int | None, lags: range
+) -> tuple[int, np.ndarray]:
+    """Frames to leave unused on each side of a test clip, and where the movie shows it again.
 
     Neighbouring frames look alike and evoke alike responses, so without a gap a decoder scores
     well by recalling the frame next door. It also keeps test spikes out of training windows.
     """
-    gap = settings.gap
-    if gap is None and recording.still_images:
-        gap = 0
-    elif gap is None:
-        rate = recording.frame_rate
-        gap = max(1, round(DEFAULT_GAP_SECONDS * rate)) if rate else DEFAULT_GAP_FRAMES
-    return max(gap, len(lags) - 1, abs(lags[0]), abs(lags[-1]))
+    distance = distance_to(test, np.arange(len(footage.frames)))
+    if gap is None:
+        gap = 0 if footage.still_images else max(1, round(footage.in_frames(MIN_GAP_SECONDS)))
+        if distance.any():
+            half_left = int(np.median(distance[distance > 0])) - 1
+            longest = min(round(footage.in_frames(MAX_GAP_SECONDS)), half_left)
+            gap = max(gap, time_alike(footage.preview, np.flatnonzero(distance), max(longest, 0)))
+    gap = max(gap, len(lags) - 1, abs(lags[0]), abs(lags[-1]))
+    run = 1 if footage.still_images else SAME_RUN
+    return gap, copies_of(footage.preview, test, np.flatnonzero(distance > gap), run)
 
 
 def _test_sets(n_frames: int, settings: SplitSettings, seed: int) -> list[np.ndarray]:
@@ -143,21 +183,6 @@ def _test_sets(n_frames: int, settings: SplitSettings, seed: int) -> list[np.nda
 
 def _deal_clips(n_frames: int, n_folds: int) -> list[np.ndarray]:
     """Cut the frames into equal clips, and deal those to the folds in turn."""
-    clip = np.arange(n_frames) * CLIPS_PER_FOLD * n_folds // n_frames
+    per_fold = np.clip(n_frames // (n_folds * CLIP_FRAMES), MIN_CLIPS_PER_FOLD, MAX_CLIPS_PER_FOLD)
+    clip = np.arange(n_frames) * per_fold * n_folds // n_frames
     return [np.flatnonzero(clip % n_folds == fold) for fold in range(n_folds)]
-
-
-def _check_enough_left(
-    n_train: int, n_test: int, n_frames: int, settings: SplitSettings, gap: int
-) -> None:
-    # Scattered test frames with a gap around each leave a remnant that would fit, but to nonsense.
-    if n_train >= max(MIN_TRAINING_FRAMES, (n_frames - n_test) // 4):
-        return
-    cause = f"holding out {n_test} of {n_frames} frames" + (
-        f", with a gap of {gap}," if gap else ""
-    )
-    remedy = "Use a smaller gap, or the `frames` or `repeats` split" if gap else "Hold out fewer"
-    raise UnsupportedFit(
-        f"The `{settings.kind}` split leaves too little to train on: {cause} leaves {n_train}. "
-        f"{remedy}."
-    )

@@ -5,6 +5,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
 # Few, long blocks: scores stay alike for whole scenes, and short blocks would hide that.
@@ -18,7 +19,7 @@ class Estimate(NamedTuple):
     """A value, with its variance as independent parts (variance, degrees of freedom)."""
 
     value: float
-    parts: tuple[tuple[float, int], ...]
+    parts: tuple[tuple[float, float], ...]
 
     @property
     def error(self) -> float:
@@ -29,6 +30,9 @@ class Estimate(NamedTuple):
         """Welch and Satterthwaite's degrees of freedom."""
         spread = sum(variance**2 / freedom for variance, freedom in self.parts)
         return self.error**4 / spread if spread else 1.0
+
+    def plus(self, variance: float, freedom: float) -> "Estimate":
+        return Estimate(self.value, (*self.parts, (variance, freedom)))
 
     def interval(self) -> tuple[float, float] | None:
         """The 95% confidence interval, or None if nothing could be resampled."""
@@ -44,37 +48,60 @@ class Estimate(NamedTuple):
         return float(2 * stdtr(self.freedom, -abs(self.value) / self.error))
 
 
-def block_estimate(
-    frames: np.ndarray, values: np.ndarray, n_frames: int, weights: np.ndarray | None = None
-) -> Estimate:
-    """`sum(values) / sum(weights)`, the mean by default, resampled over blocks of the movie."""
-    n_blocks = np.clip(n_frames // BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS)
-    block = np.unique(frames * n_blocks // n_frames, return_inverse=True)[1]
-    top, bottom = np.bincount(block, values), np.bincount(block, weights)
-    value, n = float(top.sum() / bottom.sum()), len(top)
-    if n < 2:
-        return Estimate(value, ())
-    drawn = np.random.default_rng(0).integers(n, size=(RESAMPLES, n))
-    variance = np.var(top[drawn].sum(axis=1) / bottom[drawn].sum(axis=1))
-    return Estimate(value, ((float(variance) * n / (n - 1), n - 1),))
+class Blocks:
+    """Ascending test frames, grouped into stretches of the movie that can be resampled.
+
+    Test frames that lie close together, such as one clip, are cut into stretches which are not
+    independent. The interval is then widened for scores that stay alike for `memory` frames.
+    """
+
+    def __init__(
+        self, frames: np.ndarray, n_frames: int, memory: float, least: int = MIN_BLOCKS
+    ) -> None:
+        n_blocks = np.clip(n_frames // BLOCK_FRAMES, least, MAX_BLOCKS)
+        self.block = np.unique(frames * n_blocks // n_frames, return_inverse=True)[1]
+        self.widening, self.freedom = 1.0, float(self.block[-1])
+        if self.block[-1] + 1 < min(MIN_BLOCKS, len(frames)):
+            self.block = np.arange(len(frames)) * min(MIN_BLOCKS, len(frames)) // len(frames)
+            self.widening, self.freedom = _dependence(frames, self.block, memory)
+
+    def estimate(self, values: ArrayLike, weights: ArrayLike | None = None) -> Estimate:
+        """`sum(values) / sum(weights)`, which is the mean by default."""
+        top, bottom = np.bincount(self.block, values), np.bincount(self.block, weights)
+        value, n = float(top.sum() / bottom.sum()), len(top)
+        if n < 2:
+            return Estimate(value, ())
+        drawn = np.random.default_rng(0).integers(n, size=(RESAMPLES, n))
+        variance = np.var(top[drawn].sum(axis=1) / bottom[drawn].sum(axis=1)) * n / (n - 1)
+        return Estimate(value, ((float(variance) * self.widening, self.freedom),))
 
 
-def block_interval(
-    frames: np.ndarray, values: np.ndarray, n_frames: int, weights: np.ndarray | None = None
-) -> tuple[float, float] | None:
-    return block_estimate(frames, values, n_frames, weights).interval()
+def _dependence(frames: np.ndarray, block: np.ndarray, memory: float) -> tuple[float, float]:
+    """By what factor the blocks' spread understates the mean's variance, and Satterthwaite's
+    degrees of freedom for that spread, if the correlation of scores decays exponentially.
+    """
+    parts = [frames[block == number] for number in range(block[-1] + 1)]
+    parts = [part[:: max(1, len(part) // 40)] for part in parts]
+    covariance = np.array(
+        [[np.exp(-np.abs(a[:, None] - b) / max(memory, 0.01)).mean() for b in parts] for a in parts]
+    )
+    n, centred = len(parts), covariance - covariance.mean(axis=0)
+    spread = np.trace(centred)
+    return covariance.mean() * n * (n - 1) / spread, spread**2 / np.trace(centred @ centred)
 
 
-def with_draws(estimate: Estimate, draws: Sequence[float], animals_resampled: bool) -> Estimate:
+def with_draws(estimate: Estimate, draws: Sequence[float], animals: int = 0) -> Estimate:
     """Add the uncertainty of which cells were used, from the values of repeated draws.
 
-    More draws from the same animals average that away. More bootstrap draws of animals do not:
-    their spread is itself the standard error.
+    More draws from the same animals average that away. More bootstrap draws of several `animals`
+    do not: their spread is itself the standard error.
     """
     if len(draws) < 2:
         return estimate
-    variance = float(np.var(draws, ddof=1)) / (1 if animals_resampled else len(draws))
-    return Estimate(estimate.value, (*estimate.parts, (variance, len(draws) - 1)))
+    variance, freedom = float(np.var(draws, ddof=1)), len(draws) - 1
+    if animals > 1:
+        return estimate.plus(variance, min(freedom, animals - 1))
+    return estimate.plus(variance / len(draws), freedom)
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:

@@ -2,19 +2,21 @@
 
 import shutil
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import effective_n_jobs
 from tqdm import tqdm
 
 from .checkpoint import Checkpoint
 from .dataset import Dataset
 from .decoders.base import Decoder, TrainingSet
 from .decoders.catalogue import decoder_class, fit_decoder
-from .decoders.images import coarse, mean_frame
+from .decoders.images import mean_frame
 from .files import read_arrays, scratch_dir, write_arrays
 from .fingerprint import fingerprint
+from .interruption import in_threads
 from .settings import FitSettings
 from .splits import Fold
 
@@ -42,26 +44,42 @@ def train(dataset: Dataset, settings: FitSettings, quiet: bool = False) -> Check
                 return decoder
 
             # The other fast decoders fill the cores by themselves.
-            side_by_side = Parallel() if name == "receptive-field" else Parallel(1)
-            decoders = side_by_side(delayed(fitted)(fold) for fold in folds)
-    preview = coarse(dataset.footage.thumbnails).astype("float16")
+            threads = effective_n_jobs(None) if name == "receptive-field" else 1
+            decoders = in_threads(fitted, folds, threads)
+    preview = dataset.footage.preview.astype("float16")
     mean = mean_frame(dataset.footage.frames, np.unique(np.concatenate([f.train for f in folds])))
     return Checkpoint(
-        dataset.design, decoders, dataset.test_counts, preview, mean, describe(settings)
+        dataset.design,
+        decoders,
+        dataset.test_counts,
+        preview,
+        mean,
+        describe(settings),
+        dataset.trials,
     )
 
 
-def _train_networks(dataset: Dataset, settings: FitSettings, bar: tqdm) -> list[Decoder]:
-    """Networks take long, so finished folds and the one under way survive an interruption."""
-    folds, epochs = dataset.design.split.folds, settings.network.epochs
+def forget_training(dataset: Dataset, settings: FitSettings) -> None:
+    """Delete the networks that `train` kept. Call it once their results are safe."""
+    if settings.decoder_name == "paper":
+        shutil.rmtree(_training_folder(dataset, settings), ignore_errors=True)
+
+
+def _training_folder(dataset: Dataset, settings: FitSettings) -> Path:
     key = fingerprint(
         describe(settings),
         list(dataset.design.population.lags),
         dataset.counts["train"],
         dataset.footage.frames,
-        *(fold.train for fold in folds),
+        *(fold.train for fold in dataset.design.split.folds),
     )
-    folder = scratch_dir() / "training" / key
+    return scratch_dir() / "training" / key
+
+
+def _train_networks(dataset: Dataset, settings: FitSettings, bar: tqdm) -> list[Decoder]:
+    """Networks take long, so finished folds and the one under way survive any failure."""
+    folds, epochs = dataset.design.split.folds, settings.network.epochs
+    folder = _training_folder(dataset, settings)
 
     def fitted(number: int, data: TrainingSet) -> Decoder:
         def progress(done: int, _: int, loss: float) -> None:
@@ -73,11 +91,8 @@ def _train_networks(dataset: Dataset, settings: FitSettings, bar: tqdm) -> list[
             return decoder_class("paper").from_state(read_arrays(finished))
         resume = folder / f"partial-{number}.npz"
         decoder = fit_decoder("paper", data, settings.network, settings.seed, resume, progress)
-        if number < len(folds) - 1:
-            write_arrays(finished, decoder.state())
-            resume.unlink(missing_ok=True)
+        write_arrays(finished, decoder.state())
+        resume.unlink(missing_ok=True)
         return decoder
 
-    decoders = [fitted(number, dataset.training_set(fold)) for number, fold in enumerate(folds)]
-    shutil.rmtree(folder, ignore_errors=True)
-    return decoders
+    return [fitted(number, dataset.training_set(fold)) for number, fold in enumerate(folds)]

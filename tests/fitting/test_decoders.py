@@ -182,6 +182,19 @@ def test_finished_folds_of_a_network_survive_an_interruption(small, monkeypatch)
     assert len(calls) == 4
 
 
+@pytest.mark.parametrize(
+    "failing", ["spikesight.fitting.evaluate", "spikesight.results.write_json"]
+)
+def test_a_failure_after_training_loses_no_network(small, tmp_path, monkeypatch, failing):
+    terms = {"decoder": "paper", "folds": 2, "out": tmp_path / "out", **TINY}
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(failing, None)
+        spikesight.fit(small, **terms)
+    monkeypatch.setattr("spikesight.training.fit_decoder", None)
+    assert len(spikesight.fit(small, **terms).checkpoint.decoders) == 2
+    assert not list((tmp_path / "scratch").rglob("*.npz"))
+
+
 def test_decoders_need_only_torch_and_numpy():
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['pandas', 'scipy', 'pydantic', 'PIL']))\n"

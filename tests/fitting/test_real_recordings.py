@@ -4,6 +4,9 @@ import pytest
 
 import spikesight
 from spikesight.anatomy import REGIONS
+from spikesight.dataset import prepare
+from spikesight.settings import PopulationSettings, SplitSettings
+from spikesight.significance import information_p_value
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +43,22 @@ def test_unseen_footage_is_reconstructed(fit):
 
 def test_weak_drive_is_detected(fit):
     assert fit("yardstick/weak.npz", "clips", gap=15, decoder="ridge")["p_value"] < 0.01
+
+
+def test_no_spikes_beats_both_simpler_references(fit):
+    for split in ("frames", "clips"):
+        references = fit("yardstick/strong.npz", split, decoder="quick")["references"]
+        best, *simpler = (reference["psnr"] for reference in references.values())
+        assert best > max(simpler)
+
+
+def test_cat_v1_is_significant_only_in_a_window_that_holds_the_response(reference_data):
+    recording = spikesight.read_recording(reference_data / "cat-v1-bars/recording.npz")
+    found = {}
+    for window in ("-3:-1", "0:0", "0:5"):
+        dataset = prepare(recording, PopulationSettings(window=window), SplitSettings(), 0)
+        found[window] = information_p_value(dataset, 0) < 0.05
+    assert found == {"-3:-1": False, "0:0": False, "0:5": True}
 
 
 def test_every_cortical_area_beats_every_hippocampal_one(reference_data):

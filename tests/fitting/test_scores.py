@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import spikesight
 from spikesight.footage import Footage
-from spikesight.scores import MAX_PSNR, identification_tolerance, references, score, score_frame
+from spikesight.scores import MAX_PSNR, score, score_frame
 from spikesight.splits import Fold
 
 
@@ -64,10 +66,10 @@ def test_identification_is_within_one_second(offset, identified):
     assert scored.table["identification"].item() == identified
 
 
-def test_stills_have_no_neighbours():
-    footage = Footage(np.zeros((4, 8, 8), np.uint8), 4.0, still_images=True)
-    assert identification_tolerance(footage) == 0
-    assert list(references(footage, [Fold(np.arange(3), np.array([3]))])) == ["mean_frame"]
+def test_stills_have_no_neighbours(small):
+    scores = spikesight.fit(replace(small, still_images=True), decoder="ridge").scores
+    assert scores["identification_tolerance_frames"] == 0
+    assert list(scores["references"]) == ["no_spikes", "mean_frame"]
 
 
 @given(st.integers(1, 14), st.booleans())

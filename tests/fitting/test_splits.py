@@ -3,12 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from blind import wander
 from hypothesis import given
 from hypothesis import strategies as st
 
 from spikesight import InputError, Recording
 from spikesight.dataset import Dataset, prepare
-from spikesight.population import choose_units, windowed
+from spikesight.population import choose_units, resampled_animals, windowed
 from spikesight.recording import Validity
 from spikesight.settings import FitSettings, PopulationSettings
 
@@ -73,9 +74,57 @@ def test_frames_that_were_never_recorded_are_neither_trained_on_nor_tested():
     assert set(used.tolist()) == set(range(200)) - set(range(50, 60))
 
 
-def test_the_default_gap_is_half_a_second():
-    assert dataset(replace(numbered(2000), frame_rate=120.0)).design.split.gap == 60
-    assert dataset(replace(numbered(200), still_images=True)).design.split.gap == 0
+def fading(n_frames, memory):
+    """A movie whose frames' correlation falls by e in `memory` frames."""
+    frames = wander(np.random.default_rng(0), (n_frames, 8, 8), memory)
+    return replace(numbered(n_frames), movie=(128 + 25 * frames).clip(0, 255).astype("u1"))
+
+
+def test_the_default_gap_follows_how_long_the_movie_stays_alike():
+    assert dataset(fading(6000, 40)).design.split.gap == pytest.approx(40, abs=5)
+    assert dataset(replace(fading(2000, 1), frame_rate=120.0)).design.split.gap == 60
+    assert dataset(replace(fading(200, 40), still_images=True)).design.split.gap == 0
+
+
+def test_the_default_gap_leaves_a_short_slow_movie_something_to_train_on():
+    for fold in dataset(fading(600, 500)).design.split.folds:
+        assert len(fold.train) >= (600 - len(fold.test)) / 2
+
+
+@given(st.integers(300, 900), st.integers(-8, 8), st.integers(0, 4), st.integers(0, 9))
+def test_frames_share_no_spike_with_training_or_in_validation(n, start, span, seed):
+    data = dataset(numbered(n), split="frames", window=(start, start + span), seed=seed)
+    (fold,) = data.design.split.folds
+    assert np.abs(fold.train[:, None] - fold.test).min() == span + 1
+    for fit, check in data.training_set(fold).validation.folds:
+        assert np.abs(fold.train[fit][:, None] - fold.train[check]).min() > span
+
+
+def test_a_window_that_leaves_frames_too_little_is_refused():
+    with pytest.raises(InputError, match=r"share spikes.*shorter window"):
+        dataset(numbered(900), split="frames", window="0:23")
+
+
+def test_footage_that_the_movie_shows_twice_is_not_trained_on_when_held_out():
+    recording = fading(1500, 5)
+    recording.movie[1000:1100] = recording.movie[100:200] ^ 1  # as if encoded again
+    (fold,) = dataset(recording, test_frames=range(100, 200), gap=10).design.split.folds
+    assert fold.train.tolist() == np.r_[:90, 210:990, 1110:1500].tolist()
+    looped = replace(recording, movie=np.tile(recording.movie[:150], (10, 1, 1)))
+    with pytest.raises(InputError, match="Give the movie once"):
+        dataset(looped)
+
+
+def test_flicker_is_not_taken_for_repeated_footage():
+    bars = np.random.default_rng(0).integers(0, 2, (3000, 1, 2), "u1")
+    flicker = replace(numbered(3000), movie=255 * bars.repeat(8, axis=1).repeat(4, axis=2))
+    (fold,) = dataset(flicker, test_frames=range(600), gap=0).design.split.folds
+    assert len(fold.train) == 2400
+
+
+def test_one_fold_of_a_long_movie_has_five_clips():
+    (fold,) = dataset(numbered(3600), max_folds=1).design.split.folds
+    assert (len(fold.test), np.count_nonzero(np.diff(fold.test) > 1) + 1) == (720, 5)
 
 
 def test_scattered_test_frames_are_not_mistaken_for_clips():
@@ -86,7 +135,7 @@ def test_scattered_test_frames_are_not_mistaken_for_clips():
 
 @given(st.integers(1, 30), st.integers(0, 5), st.booleans())
 def test_draws_are_nested_and_never_repeat_a_cell(cells, draw, resample):
-    units = pd.DataFrame({"area": ["a", "b"] * 40, "session": np.arange(80) // 20})
+    units = pd.DataFrame({"area": ["a", "b"] * 160, "session": np.arange(320) // 80})
     few, more = (
         choose_units(
             units, PopulationSettings(area="A", cells=n, draw=draw, resample_animals=resample), 0
@@ -94,7 +143,7 @@ def test_draws_are_nested_and_never_repeat_a_cell(cells, draw, resample):
         for n in (cells, cells + 10)
     )
     assert len(set(few)) == cells
-    assert set(few) < set(more) <= set(range(0, 80, 2))
+    assert set(few) < set(more) <= set(range(0, 320, 2))
 
 
 def test_resampling_animals_varies_their_shares():
@@ -107,6 +156,15 @@ def test_resampling_animals_varies_their_shares():
         return np.std([(choose_units(units, one, 0) < 100).sum() for one in settings])
 
     assert spread(True) > 2 * spread(False)
+
+
+def test_animals_are_resampled_only_where_the_draws_can_vary():
+    units = pd.DataFrame({"area": "CA3", "session": np.arange(45) % 4})
+    settings = PopulationSettings(cells=40, resample_animals=True)
+    with pytest.raises(InputError, match=r"much the same animals.*at most 11"):
+        choose_units(units, settings, 0)
+    assert len(choose_units(units.assign(session="one"), settings, 0)) == 40
+    assert resampled_animals(units.assign(session="one"), settings) == 0
 
 
 def test_a_dataset_reopens_whole(tmp_path):

@@ -11,9 +11,8 @@ from spikesight.dataset import footage_of, prepare
 from spikesight.settings import PopulationSettings, SplitSettings
 from spikesight.significance import information_p_value
 from spikesight.statistics import (
+    Blocks,
     Estimate,
-    block_estimate,
-    block_interval,
     exact_correlation,
     holm,
     with_draws,
@@ -36,7 +35,7 @@ def p_value(recording, split, footage=None, **population):
 
 def test_intervals_cover_the_truth_where_treating_frames_as_independent_fails():
     series = wander(np.random.default_rng(0), (900, 300), 0.97).T
-    intervals = np.array([block_interval(np.arange(900), values, 900) for values in series])
+    intervals = np.array([Blocks(np.arange(900), 900, 60).estimate(v).interval() for v in series])
     assert 0.88 <= np.mean((intervals[:, 0] < 0) & (intervals[:, 1] > 0)) <= 0.99
     assert np.mean(np.abs(series.mean(axis=1)) < 2 * stats.sem(series, axis=1)) < 0.4
 
@@ -44,22 +43,36 @@ def test_intervals_cover_the_truth_where_treating_frames_as_independent_fails():
 def test_equal_blocks_give_students_interval_on_their_means():
     values = np.random.default_rng(1).normal(size=1440)
     means = values.reshape(8, 180).mean(axis=1)
-    estimate = block_estimate(np.arange(1440), values, 1440)
+    estimate = Blocks(np.arange(1440), 1440, 60).estimate(values)
     expected = stats.t.interval(0.95, 7, means.mean(), stats.sem(means))
     np.testing.assert_allclose(estimate.interval(), expected, atol=0.05 * np.ptp(expected))
     assert estimate.p_value() == pytest.approx(stats.ttest_1samp(means, 0).pvalue, abs=0.03)
 
 
-def test_one_short_clip_has_no_interval():
-    assert block_interval(np.arange(20), np.arange(20.0), 900) is None
+@pytest.mark.parametrize("frames", [np.r_[100:150], np.r_[:90, 450:540]])
+def test_one_clip_or_one_fold_has_an_interval_that_covers_the_truth(frames):
+    series = wander(np.random.default_rng(0), (900, 300), np.exp(-1 / 60)).T
+    blocks = Blocks(frames, 900, 60)
+    intervals = np.array([blocks.estimate(values[frames]).interval() for values in series])
+    assert 0.92 <= np.mean((intervals[:, 0] < 0) & (intervals[:, 1] > 0)) < 1
+    assert blocks.freedom > 1
+
+
+def test_consecutive_still_images_are_independent():
+    blocks = Blocks(np.arange(50), 900, 0)
+    assert (blocks.widening, blocks.freedom) == pytest.approx((1, 4))
 
 
 def test_draws_combine_as_in_welchs_test():
     a, b = [1.0, 2.5, 2.0, 4.0], [0.5, 0.6, 0.1]
     difference = Estimate(np.mean(a) - np.mean(b), ())
-    cells = with_draws(with_draws(difference, a, False), b, False)
+    cells = with_draws(with_draws(difference, a), b)
     assert cells.p_value() == pytest.approx(stats.ttest_ind(a, b, equal_var=False).pvalue)
-    assert with_draws(difference, a, True).error == pytest.approx(np.std(a, ddof=1))
+    assert with_draws(difference, a, animals=6).error == pytest.approx(np.std(a, ddof=1))
+
+
+def test_draws_of_few_animals_have_few_degrees_of_freedom():
+    assert with_draws(Estimate(0, ()), np.arange(10.0), animals=3).freedom == pytest.approx(2)
 
 
 def test_holm_by_hand():

@@ -37,6 +37,8 @@ def test_a_version_1_checkpoint_predicts_as_it_did(name):
     result = spikesight.decode(V1 / f"{name}.npz", V1 / "recording.npz")
     with np.load(V1 / "expected.npz") as expected:
         np.testing.assert_allclose(result.image[expected["frame"]], expected[name], atol=2e-3)
+    assert "gain_db" in result.scores
+    assert "Fit again" in result.scores["not_compared"]
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):

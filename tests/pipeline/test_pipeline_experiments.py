@@ -45,7 +45,7 @@ def test_a_parameter_reruns_only_what_depends_on_it(project):
 
 def test_temporary_and_queued_experiments_run_the_code_of_their_snapshot(project):
     stage = "src/spikesight/stages/evaluate.py"
-    project.edit(stage, '{"ssim": scores["ssim"],', '{"code": 1, "ssim": scores["ssim"],')
+    project.edit(stage, '"gain_db": scores', '"code": 1, "gain_db": scores')
     project.dvc("exp", "run", "evaluate", "--queue", "--name", "queued")
     project.edit(stage, '"code": 1', '"code": 2')
     # The workspace is now importable, as an editable install would make it.
@@ -69,10 +69,10 @@ def test_temporary_and_queued_experiments_run_the_code_of_their_snapshot(project
 
 
 def test_two_commits_compare_on_a_clone_and_a_checkpoint_survives_a_remote(project, tmp_path):
-    before = project.json("metrics/summary.json")["frames"]["vs_mean"]
+    before = project.json("metrics/summary.json")["frames"]["gain_db"]
     project.set({"population.area": "CA1"})
     project.dvc("repro", "evaluate")
-    after = project.json("metrics/summary.json")["frames"]["vs_mean"]
+    after = project.json("metrics/summary.json")["frames"]["gain_db"]
     assert after < before
     project.dvc("remote", "add", "--default", "store", tmp_path / "remote")
     project.commit()
@@ -80,7 +80,7 @@ def test_two_commits_compare_on_a_clone_and_a_checkpoint_survives_a_remote(proje
     clone = project.clone(tmp_path / "clone")
 
     diff = json.loads(clone.dvc("metrics", "diff", "HEAD~1", "HEAD", "--json"))
-    gain = diff["metrics/summary.json"]["frames.vs_mean"]
+    gain = diff["metrics/summary.json"]["frames.gain_db"]
     assert (gain["old"], gain["new"]) == (before, after)
 
     targets = ["plots/per_frame.csv", "plots/reconstructions.png"]

@@ -39,6 +39,19 @@ def test_changing_a_study_reruns_only_it_and_the_report(finished, tmp_path):
     assert "3 results from 1 new fits" in output
 
 
+@pytest.mark.parametrize("name", ["../../notes", "a$(touch MARK)", "a'; touch MARK; '"])
+def test_a_studys_name_is_never_run_and_deletes_nothing(finished, tmp_path, name):
+    project = finished.copy(tmp_path / "project")
+    (project / "notes").mkdir()
+    for path in ("notes/mine.txt", "notes.csv"):
+        (project / path).write_text("mine")
+    project.set({"studies": {name: {"fits": [{"area": "all"}]}}})
+    for command in (["repro", "--single-item", "study"], ["exp", "run"]):
+        assert "a study's name should be" in project.dvc(*command, succeeds=False)
+        assert (project / "notes/mine.txt").exists() and (project / "notes.csv").exists()
+        assert not (project / "MARK").exists()
+
+
 def test_changing_a_figure_refits_nothing(finished, tmp_path):
     project = finished.copy(tmp_path / "project")
     for module in (project / "src/spikesight/figures").glob("*.py"):

@@ -82,7 +82,7 @@ ALWAYS = {"areas", "overview", "decoders", "cell_counts"}
         (
             {"area": TWO_AREAS, "frame_rate": 60},
             ("frames",),
-            {"matched", "comparison", "delays", "windows", "trials"},
+            {"matched", "comparison", "delays", "trials"},
         ),
         (
             {"area": ["VISp"] * 47 + ["CA1"] * 5, "repeats": 1},

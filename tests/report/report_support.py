@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from spikesight.figures.style import looks
+from spikesight.footage import Footage
 from spikesight.recording import Recording
 from spikesight.report.fits import Fits
 from spikesight.stages import layout, report, study
@@ -55,22 +56,23 @@ def run_project(folder, recording, studies, kind, groups=None, hierarchy=None):
     return folder
 
 
-def planted_fits(psnr, resample_animals=False, cells=None):
+def planted_fits(psnr, animals=0, cells=None, split="clips"):
     """`psnr` gives each population's per-frame scores as (draws, frames)."""
     lines, outcomes = [], []
     for name, draws in psnr.items():
         for draw, values in enumerate(draws):
             lines.append(
                 {
-                    "split": "clips",
+                    "split": split,
                     "population": name,
                     "label": f"{name}, draw {draw}",
                     "tested_on": "",
                     "cells": (cells or {}).get(name, 10),
-                    "resample_animals": resample_animals,
+                    "resampled_animals": animals,
                 }
             )
-            scores = pd.DataFrame({"psnr": values, "ssim": values / 100, "mean_frame_psnr": 10.0})
+            scores = pd.DataFrame({"psnr": values, "ssim": values / 100, "gain_db": values - 10})
+            scores = scores.assign(identification=0.0, mse=1 / values, mean_frame_mse=0.1)
             outcomes.append(Outcome({}, 0.0, scores, *[np.empty(0)] * 4))
     results = StudyResults(pd.DataFrame(lines), outcomes, pd.DataFrame())
-    return Fits.of(results, looks(psnr), np.empty((len(values), 1, 1)))
+    return Fits.of(results, looks(psnr), Footage(np.empty((len(values), 1, 1)), 30, False))

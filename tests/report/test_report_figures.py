@@ -53,7 +53,8 @@ def test_results_say_when_they_are_simulated(tmp_path, simulated):
 
 
 def test_a_result_with_no_movie_shows_its_reconstructions(tmp_path):
-    scores = {"simulated": False, "decoder": "ridge", "cells": 3}
+    scores = {"simulated": False, "decoder": "ridge", "cells": 3, "recognition": False}
+    scores["not_scored"] = "There is no movie."
     result = Result(scores, np.arange(9), np.full((9, 8, 8), 0.25, np.float32), None, None)
     draw_results([result], tmp_path / "alone.png")
     grey = pd.Series(np.asarray(Image.open(tmp_path / "alone.png").convert("L")).ravel())

@@ -51,7 +51,7 @@ def test_pairs_are_compared_frame_by_frame_and_only_at_equal_counts():
     planted = {
         name: SCENES + gain + own for (name, gain), own in zip(offsets.items(), noise, strict=True)
     }
-    table, pooled = pool_draws(planted_fits(planted, cells={"more": 99}), False)
+    table, pooled = pool_draws(planted_fits(planted, cells={"more": 99}))
     pairs = compare_pairs(table, pooled).query("score == 'psnr'").set_index(["first", "second"])
     assert list(pairs.index) == [("a", "b"), ("a", "c"), ("b", "c")]
     # Scenes differ far more than the areas, so that their own intervals overlap.
@@ -61,13 +61,18 @@ def test_pairs_are_compared_frame_by_frame_and_only_at_equal_counts():
     assert pairs["p_holm"].min() == pytest.approx(3 * pairs["p_value"].min())
 
 
-@pytest.mark.parametrize("asked, several", [(True, True), (True, False), (False, True)])
-def test_draws_count_as_animals_only_if_asked_and_there_are_several(asked, several):
+@pytest.mark.parametrize("animals", [0, 6])
+def test_draws_count_as_animals_only_if_they_resample_several(animals):
     levels = np.array([18.0, 20, 21, 25])
-    table, _ = pool_draws(planted_fits({"a": levels[:, None] + np.zeros(80)}, asked), several)
-    error = levels.std(ddof=1) if asked and several else stats.sem(levels)
+    table, _ = pool_draws(planted_fits({"a": levels[:, None] + np.zeros(80)}, animals))
+    error = levels.std(ddof=1) if animals else stats.sem(levels)
     expected = stats.t.interval(0.95, 3, levels.mean(), error)
     np.testing.assert_allclose(table[["psnr_low", "psnr_high"]].iloc[0], expected)
+
+
+def test_repeats_are_compared_by_the_scaled_score_and_not_by_capped_psnr():
+    fits = planted_fits({"a": [SCENES + 1], "b": [SCENES]}, split="repeats")
+    assert set(compare_pairs(*pool_draws(fits))["score"]) == {"scaled_score", "ssim"}
 
 
 def test_correlations_match_scipy_and_use_each_areas_mean():

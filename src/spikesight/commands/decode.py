@@ -15,10 +15,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from ..api import decode, load_checkpoint
     from ..readers import read_recording
+    from ..readers.options import DefaultLatency
 
     checkpoint = load_checkpoint(arguments.checkpoint)
     keywords = recording_options.keywords(arguments)
     if arguments.crop is None and arguments.size is None:
         keywords |= asdict(checkpoint.design.framing)
-    print(decode(checkpoint, read_recording(arguments.recording, **keywords), out=arguments.out))
+    keywords.setdefault("latency", DefaultLatency(checkpoint.design.latency or 0))
+    recording = read_recording(arguments.recording, **keywords)
+    print(decode(checkpoint, recording, out=arguments.out, latency=arguments.latency))
     print(f"Results are in {arguments.out}")

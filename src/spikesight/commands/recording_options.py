@@ -45,8 +45,7 @@ def add_arguments(parser: ArgumentParser, required: bool = True) -> None:
         "--latency",
         metavar="SECONDS",
         type=float,
-        default=0.0,
-        help="count each frame's spikes this much later (default: 0)",
+        help="count each frame's spikes this much later (default: 0, or in `decode` the fit's)",
     )
     add(
         "--sampling-rate",
@@ -65,4 +64,4 @@ def keywords(arguments: Namespace) -> dict[str, Any]:
     for name in PER_RECORDING:
         if given[name] is not None and len(given[name]) == 1:
             given[name] = given[name][0]
-    return given
+    return {name: value for name, value in given.items() if value is not None}

@@ -6,14 +6,26 @@ THUMBNAIL_PIXELS = 32 * 32
 CHUNK = 2**24  # pixels converted to float at a time, so that movies stay uint8
 
 
+def thumbnail_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    scale = min(1.0, (THUMBNAIL_PIXELS / (shape[0] * shape[1])) ** 0.5)
+    return tuple(max(2, round(side * scale)) for side in shape)
+
+
+def preview_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Of what `coarse` makes of these frames' thumbnails."""
+    return _halved(thumbnail_shape(shape))
+
+
+def _halved(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(max(2, side // 2) for side in shape)
+
+
 def shrink(frames: np.ndarray) -> np.ndarray:
     """uint8 or float frames as float32 thumbnails from 0 to 1, of about 32×32 pixels."""
     height, width = frames.shape[1:]
-    scale = min(1.0, (THUMBNAIL_PIXELS / (height * width)) ** 0.5)
-    rows = _resampling(height, max(2, round(height * scale))) / (
-        255 if frames.dtype == np.uint8 else 1
-    )
-    columns = _resampling(width, max(2, round(width * scale)))
+    rows, columns = map(_resampling, (height, width), thumbnail_shape((height, width)))
+    if frames.dtype == np.uint8:
+        rows = rows / 255
     step = max(1, CHUNK // 16 // (height * width))
     return np.concatenate(
         [
@@ -42,8 +54,7 @@ def _resampling(before: int, after: int) -> np.ndarray:
 
 def coarse(thumbnails: np.ndarray) -> np.ndarray:
     """Thumbnails at half their size and flattened: enough to choose a decoder's settings by."""
-    half = tuple(max(2, side // 2) for side in thumbnails.shape[1:])
-    return resample(thumbnails, half).reshape(len(thumbnails), -1)
+    return resample(thumbnails, _halved(thumbnails.shape[1:])).reshape(len(thumbnails), -1)
 
 
 def mix(frames: np.ndarray, weights: np.ndarray) -> np.ndarray:

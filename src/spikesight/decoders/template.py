@@ -40,7 +40,7 @@ class TemplateDecoder(Decoder):
         validation = data.validation
         fit, check = _flat(validation.fit_responses, fill), _flat(validation.check_responses, fill)
         repeated = validation.fit_responses is not validation.check_responses
-        reliability = _correlation(fit, check) if repeated else None
+        reliability = _reliability(fit, check, validation.check_responses) if repeated else None
         timescales = (0,) if data.time is None else TIMESCALES
         time = np.arange(len(fit)) if data.time is None else data.time
         targets = coarse(data.thumbnails)
@@ -91,10 +91,13 @@ def _posterior(likelihood: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _reliability(a: np.ndarray, b: np.ndarray, recorded: np.ndarray) -> np.ndarray:
+    """The correlation between two halves of the repeats. A unit with one half gets the mean."""
     a, b = a - a.mean(axis=0), b - b.mean(axis=0)
     norms = np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0))
-    return ((a * b).sum(axis=0) / (norms + 1e-12)).clip(0, 1)
+    correlation = ((a * b).sum(axis=0) / (norms + 1e-12)).clip(0, 1)
+    measured = ~np.isnan(recorded).all(axis=0).ravel()
+    return np.where(measured, correlation, correlation[measured].mean())
 
 
 def _templates(

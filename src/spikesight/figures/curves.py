@@ -8,10 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from . import marks
-from .populations import PAPER_SCORES, under_galleries
-from .style import SCORE_LABELS, Sheet, side_by_side, width_for
+from .populations import under_galleries
+from .style import REFERENCES, SCORE_LABELS, Sheet, side_by_side, width_for
 
-SCORES = (*PAPER_SCORES, "above_mean_frame")
 DASHES = ("-", "--", "-.", ":")
 
 
@@ -26,7 +25,7 @@ class Setting(NamedTuple):
 def draw_curves(
     page: Sheet, table: pd.DataFrame, setting: Setting, galleries: list[marks.Gallery]
 ) -> None:
-    """A line for each name. Only the paired difference has intervals, which lines would hide."""
+    """A line for each name. Only the last score has intervals, which lines would hide."""
     lines = table.drop_duplicates("name")
     turn = lines.groupby("population").cumcount()
     dashes = {name: DASHES[n % len(DASHES)] for name, n in zip(lines["name"], turn, strict=True)}
@@ -38,9 +37,10 @@ def draw_curves(
     *parts, margin = side_by_side(band, [each] * len(splits) + [key])
     for part, rows in zip(parts, splits.values(), strict=True):
         page.head(part, marks.heading(rows, narrow=True))
-        panels = part.subplots(len(SCORES), sharex=True)
-        for axes, score in zip(panels, SCORES, strict=True):
-            _panel(axes, rows, score)
+        scores = marks.scores_of(marks.split_of(rows))
+        panels = part.subplots(len(scores), sharex=True)
+        for axes, score in zip(panels, scores, strict=True):
+            _panel(axes, rows, score, with_intervals=score == scores.main)
         if setting.log:
             panels[-1].set_xscale("log")
             marks.plain_log(panels[-1].xaxis)
@@ -48,25 +48,25 @@ def draw_curves(
         panels[-1].set_xlabel(setting.label)
         part.align_ylabels(panels)
     marks.population_key(margin, table, loc="center", ncols=-(-len(lines) // 26))
-    marks.reference_key(page, table)
+    marks.reference_key(page)
 
 
-def _panel(axes: Axes, rows: pd.DataFrame, score: str) -> None:
+def _panel(axes: Axes, rows: pd.DataFrame, score: str, with_intervals: bool) -> None:
     for _, line in rows.sort_values("x", kind="stable").groupby("name", sort=False):
         first = next(line.itertuples())
         look = marks.point(first, first.shuffle)
         axes.plot(line["x"], line[score], linestyle=first.dashes, markersize=3.5, **look)
-        if score not in PAPER_SCORES:
+        if with_intervals:
             low, high = line[f"{score}_low"], line[f"{score}_high"]
             axes.vlines(line["x"], low, high, color=first.colour, alpha=0.55, linewidth=0.8)
-    if score in PAPER_SCORES:
-        for name in marks.references_in(rows):
+    if score != "gain_db":
+        for name in REFERENCES:
             level = rows.groupby("x")[f"{name}_{score}"].mean()
             if np.ptp(level.to_numpy()) < 1e-9:
                 axes.axhline(level.iloc[0], **marks.reference_line(name))
             else:  # a longer window widens the gap, and so changes the training frames
                 axes.plot(level.index, level, **marks.reference_line(name))
     else:
-        axes.axhline(0, **marks.reference_line("mean_frame"))
+        axes.axhline(0, **marks.reference_line("no_spikes"))
     axes.set_ylabel(SCORE_LABELS[score])
     axes.locator_params(axis="y", nbins=4)

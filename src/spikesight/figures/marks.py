@@ -5,7 +5,7 @@ Their tables have a row for each fit: a study's columns, and `name`, `colour` an
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -81,9 +81,27 @@ def dots(
     axes.locator_params(axis="x", nbins=4)
 
 
-def references_in(table: pd.DataFrame) -> list[str]:
-    """Still images have no nearest frame."""
-    return [name for name in REFERENCES if table[f"{name}_psnr"].notna().any()]
+class Scores(NamedTuple):
+    """The scores that a split's figures show: the paper's two, and the one to judge by."""
+
+    ssim: str
+    error: str
+    main: str
+
+
+def scores_of(split: str) -> Scores:
+    """On `repeats` many frames are exact, so PSNR would rank by how often it reaches its cap."""
+    if split == "repeats":
+        return Scores("ssim", "scaled_score", "identification")
+    return Scores("ssim", "psnr", "gain_db")
+
+
+def ranking_score(split: str) -> str:
+    return "scaled_score" if split == "repeats" else "gain_db"
+
+
+def split_of(rows: pd.DataFrame) -> str:
+    return str(rows["split"].iloc[0])
 
 
 def reference_line(name: str) -> dict[str, Any]:
@@ -92,18 +110,18 @@ def reference_line(name: str) -> dict[str, Any]:
 
 def reference_steps(axes: Axes, rows: pd.DataFrame, score: str) -> None:
     """Each row's own references, which differ if the rows hold out different frames."""
-    if score == "above_mean_frame":
-        axes.axvline(0, **reference_line("mean_frame"))
+    if score == "gain_db":
+        axes.axvline(0, **reference_line("no_spikes"))
     edges = np.repeat(np.arange(len(rows) + 1) - 0.5, 2)[1:-1]
-    for name in references_in(rows):
+    for name in REFERENCES:
         if f"{name}_{score}" in rows:
             axes.plot(
                 np.repeat(rows[f"{name}_{score}"].to_numpy(), 2), edges, **reference_line(name)
             )
 
 
-def reference_key(page: Sheet, table: pd.DataFrame, others: Sequence[Line2D] = ()) -> None:
-    lines = [Line2D([], [], **reference_line(name)) for name in references_in(table)]
+def reference_key(page: Sheet, others: Sequence[Line2D] = ()) -> None:
+    lines = [Line2D([], [], **reference_line(name)) for name in REFERENCES]
     page.figure.legend(handles=[*lines, *others], loc="outside lower center", ncols=4)
 
 

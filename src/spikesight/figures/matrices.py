@@ -6,11 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from . import marks
-from .populations import PAPER_SCORES, score_panels
+from .populations import score_panels
 from .style import SCORE_LABELS, Sheet, shortened, side_by_side, signed, width_for
 
 MAX_ANNOTATED = 14
-DIFFERENCE = "PSNR difference (dB)"
+DIFFERENCES = {"psnr": "PSNR difference (dB)", "scaled_score": "Difference in scaled score"}
 
 
 def draw_transfer(page: Sheet, table: pd.DataFrame) -> None:
@@ -22,16 +22,16 @@ def draw_transfer(page: Sheet, table: pd.DataFrame) -> None:
         page.head(part, marks.heading(rows))
         names = list(dict.fromkeys([*rows["population"], *rows["tested_on"]]))
         panels = part.subplots(2) if len(splits) > 1 else part.subplots(1, 2)
-        for axes, score in zip(panels, PAPER_SCORES, strict=True):
+        for axes, score in zip(panels, marks.scores_of(marks.split_of(rows))[:2], strict=True):
             grid = rows.pivot(index="population", columns="tested_on", values=score)
-            level, digits = rows[f"mean_frame_{score}"].mean(), 2 if score == "ssim" else 1
+            level, digits = rows[f"mean_frame_{score}"].mean(), 1 if score == "psnr" else 2
             _matrix(axes, grid.reindex(index=names, columns=names), level, digits, score)
             axes.set(xlabel="Tested on", ylabel="Trained on")
             axes.set_title(f"White: the mean frame, {signed(level, digits)}")
 
 
 def draw_pairs(page: Sheet, table: pd.DataFrame, pairs: pd.DataFrame) -> None:
-    """Each population over its draws, and the PSNR rows of the table of pairs."""
+    """Each population over its draws, and the pairs' differences in one score a split."""
     splits = marks.by_split(table)
     n = max(3, *map(len, splits.values()))
     heights = [0.8 + marks.ROW_HEIGHT * n, min(3.6, 1.4 + 0.17 * n)]
@@ -41,7 +41,7 @@ def draw_pairs(page: Sheet, table: pd.DataFrame, pairs: pd.DataFrame) -> None:
     )
     for part, rows in zip(top, splits.values(), strict=True):
         page.head(part, marks.heading(rows))
-        score_panels(part, rows, ["ssim", "above_mean_frame"])
+        score_panels(part, rows, ["ssim", marks.ranking_score(marks.split_of(rows))])
     for part, (split, rows) in zip(bottom, splits.items(), strict=True):
         page.head(part, "Row minus column; outlined where Holm p < 0.05")
         names, own = list(rows["name"]), pairs[pairs["split"] == split]
@@ -52,10 +52,10 @@ def draw_pairs(page: Sheet, table: pd.DataFrame, pairs: pd.DataFrame) -> None:
             for column in ("difference", "p_holm")
         )
         axes, digits = part.subplots(), 2 if own["difference"].abs().max() < 1 else 1
-        _matrix(axes, difference, 0, digits, DIFFERENCE)
+        _matrix(axes, difference, 0, digits, DIFFERENCES[marks.scores_of(split).error])
         for row, column in zip(*np.nonzero((p < 0.05).to_numpy()), strict=True):
             axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, clip_on=False))
-    marks.reference_key(page, table)
+    marks.reference_key(page)
 
 
 def _matrix(axes: Axes, grid: pd.DataFrame, centre: float, digits: int, label: str) -> None:

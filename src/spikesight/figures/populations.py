@@ -11,7 +11,6 @@ from matplotlib.mlab import GaussianKDE
 from . import marks
 from .style import WIDTH, Sheet, side_by_side, split_name, width_for
 
-PAPER_SCORES = ("ssim", "psnr")
 MAX_SIDE_BY_SIDE = 6  # pictures in a gallery that takes half the page
 
 
@@ -27,21 +26,22 @@ def draw_violins(
     band = under_galleries(page, galleries, height, width_for(len(splits)))
     for part, rows in zip(side_by_side(band, [1] * len(splits)), splits.values(), strict=True):
         page.head(part, marks.heading(rows))
-        for axes, score in zip(score_panels(part, rows, PAPER_SCORES), PAPER_SCORES, strict=True):
+        scores = marks.scores_of(marks.split_of(rows))[:2]
+        for axes, score in zip(score_panels(part, rows, scores), scores, strict=True):
             for at, row in enumerate(rows.itertuples()):
                 _violin(axes, at, per_frame[row.Index][score].to_numpy(), row.colour)
-    marks.reference_key(page, table)
+    marks.reference_key(page)
 
 
 def draw_dots(page: Sheet, table: pd.DataFrame) -> None:
     """A band for each split, with the training time if the table has it."""
     splits = marks.by_split(table).values()
-    scores = [*PAPER_SCORES, "above_mean_frame", *["seconds"] * ("seconds" in table)]
+    timing = ["seconds"] if "seconds" in table else []
     bands = page.bands([0.85 + marks.ROW_HEIGHT * max(2, len(rows)) for rows in splits])
     for band, rows in zip(bands, splits, strict=True):
         page.head(band, marks.heading(rows))
-        score_panels(band, rows, scores)
-    marks.reference_key(page, table)
+        score_panels(band, rows, [*marks.scores_of(marks.split_of(rows)), *timing])
+    marks.reference_key(page)
 
 
 def score_panels(part: SubFigure, rows: pd.DataFrame, scores: Sequence[str]) -> list[Axes]:

@@ -1,25 +1,39 @@
 """Originals beside reconstructions, for `fit`, `decode` and the `evaluate` stage."""
 
-from typing import Any
+from textwrap import wrap
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
 from ..evaluation import example_frames
 from ..files import PathLike
 from ..results import Result
-from .style import REFERENCES, WIDTH, montage, p_text, sheet, split_name
+from ..summary import SCORE_NAMES, Scores, findings, score_rows, with_interval
+from .style import FAINT, INK, WIDTH, montage, sheet, split_name
+
+DIFFERENCE_HEIGHT = 1.7  # inches
 
 
 def draw_results(results: list[Result], path: PathLike) -> None:
     """Evenly spaced test frames of each result, above its scores and the references'."""
     simulated = any(result.scores["simulated"] for result in results)
-    with sheet("Reconstructions of evenly spaced frames", simulated, path) as page:
-        for band, result in zip(page.bands([_height(r) for r in results]), results, strict=True):
-            scores = result.scores
+    heights = []
+    for result in results:
+        heights.append(_height(result))
+        if "difference" in result.scores:
+            heights.append(DIFFERENCE_HEIGHT)
+    with sheet("Evenly spaced frames, as shown and as decoded", simulated, path) as page:
+        bands = iter(page.bands(heights))
+        for result in results:
+            scores, band = result.scores, next(bands)
             text = f"{scores['decoder']} decoder, {scores['cells']} cells"
             page.head(band, f"{split_name(scores['split'])}: {text}" if "split" in scores else text)
-            _draw(band, result)
+            _draw_frames(band, result)
+            if "difference" in scores:
+                page.head(band := next(bands), "This condition minus the training one")
+                _draw_difference(band, result)
 
 
 def _height(result: Result) -> float:
@@ -28,11 +42,12 @@ def _height(result: Result) -> float:
     return rows * (WIDTH - 0.9) / 6 * min(height / width, 1.5) + 0.5 + 0.15 * len(_lines(result))
 
 
-def _draw(band: SubFigure, result: Result) -> None:
+def _draw_frames(band: SubFigure, result: Result) -> None:
     per_frame = result.per_frame
     frames = example_frames(result.frame if per_frame is None else per_frame.index.to_numpy())
     rows = {} if result.movie is None else {"Shown": result.movie[frames]}
-    rows["Reconstructed"] = 255 * result.image[np.searchsorted(result.frame, frames)]
+    label = "Recognised" if result.scores["recognition"] else "Reconstructed"
+    rows[label] = 255 * result.image[np.searchsorted(result.frame, frames)]
     above = [
         f"Frame {frame}" + ("" if per_frame is None else f": {per_frame['psnr'][frame]:.1f} dB")
         for frame in frames
@@ -43,24 +58,36 @@ def _draw(band: SubFigure, result: Result) -> None:
 
 
 def _lines(result: Result) -> list[str]:
-    scores = result.scores
+    first, *rest = (part for line in findings(result.scores) for part in wrap(line, 120))
     if result.per_frame is None:
-        return ["There is no movie to score against."]
-    lines = [f"All {scores['test_frames']} test frames, with 95% intervals: {_scores(scores)}"]
-    if "training_condition" in scores:
-        lines.append(f"Training condition: {_scores(scores['training_condition'])}")
-    for name, reference in scores["references"].items():
-        lines.append(f"{REFERENCES[name]['label']}: {_scores(reference)}")
-    if "p_value" in scores:
-        p = p_text(scores["p_value"])
-        lines.append(f"p {'= ' * ('<' not in p)}{p} against spikes that carry no information")
-    return lines
+        return [first, *rest]
+    rows = [
+        f"{name.capitalize()}: SSIM {with_interval(row, 'ssim', '.3f')}, "
+        f"PSNR {with_interval(row, 'psnr', '.1f', ' dB')}"
+        for name, row in score_rows(result.scores).items()
+    ]
+    return [first, *rows, *rest]
 
 
-def _scores(scores: dict[str, Any]) -> str:
-    def one(name: str, form: str, unit: str) -> str:
-        interval = scores["intervals"][name]
-        spread = f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else ""
-        return f"{name.upper()} {scores[name]:{form}}{unit}{spread}"
+def _draw_difference(band: SubFigure, result: Result) -> None:
+    assert result.per_frame is not None
+    over_time, *panels = band.subplots(1, 4, width_ratios=[6, 1, 1, 1])
+    change = result.per_frame["psnr"] - result.per_frame["training_condition_psnr"]
+    _by_frame(over_time, change)
+    for axes, name in zip(panels, ("psnr", "ssim", "scaled_score"), strict=True):
+        _mean_difference(axes, result.scores["difference"], name)
 
-    return f"{one('ssim', '.3f', '')}, {one('psnr', '.1f', ' dB')}"
+
+def _by_frame(axes: Axes, change: pd.Series) -> None:
+    axes.plot(change.index, change, ".", color=INK, markersize=1.5, rasterized=True)
+    axes.axhline(0, color=FAINT, linewidth=0.6)
+    axes.set(xlabel="Test frame", ylabel="PSNR difference (dB)")
+
+
+def _mean_difference(axes: Axes, difference: Scores, name: str) -> None:
+    axes.plot(0, difference[name], "o", color=INK)
+    if interval := difference["intervals"][name]:
+        axes.vlines(0, *interval, color=INK)
+    axes.axhline(0, color=FAINT, linewidth=0.6)
+    axes.set(xticks=[], xlabel=f"{SCORE_NAMES[name]},\n95% interval")
+    axes.locator_params(axis="y", nbins=4)

@@ -48,18 +48,18 @@ SCORE_LABELS = {
     "psnr": "PSNR (dB)",
     "scaled_score": "Scaled score\n(0 mean frame, 1 exact)",
     "identification": "Share of frames\nidentified",
-    "above_mean_frame": "PSNR above the\nmean frame (dB)",
+    "gain_db": "Gain over\nno spikes (dB)",
     "seconds": "Training time (s)",
 }
 SPLIT_NAMES = {
-    "frames": "Known movie",
-    "repeats": "Known movie, new trials",
+    "frames": "Recognising a known movie",
+    "repeats": "Recognising new trials",
     "clips": "Unseen footage",
     "clips+repeats": "Unseen footage, new trials",
 }
 REFERENCES: dict[str, dict[str, Any]] = {
-    "mean_frame": {"label": "Mean training frame (no spikes)", "linestyle": (0, (4, 2))},
-    "nearest_frame": {"label": "Nearest training frame (no spikes)", "linestyle": (0, (1, 1.5))},
+    "no_spikes": {"label": "Best without spikes", "linestyle": "-"},
+    "mean_frame": {"label": "Mean training frame", "linestyle": (0, (4, 2))},
 }
 
 

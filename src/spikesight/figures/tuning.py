@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from . import marks
-from .populations import PAPER_SCORES
-from .style import FAINT, INK, SCORE_LABELS, WIDTH, Sheet, p_text, signed
+from .style import FAINT, INK, REFERENCES, SCORE_LABELS, WIDTH, Sheet, p_text, signed
 
 MEASURE_LABELS = {
     "g_osi_sg": "OSI,\nstatic gratings",
@@ -37,11 +36,11 @@ def draw_tuning(page: Sheet, points: pd.DataFrame) -> None:
             axes.plot(
                 row.value, getattr(row, score), markersize=size, alpha=0.8, **marks.point(row)
             )
-        for name in marks.references_in(rows):
+        for name in REFERENCES:
             axes.axhline(rows[f"{name}_{score}"].mean(), **marks.reference_line(name))
     sd = float(f"{largest:.1g}")
     size = Line2D([], [], color=FAINT, marker="o", ls="none", ms=sd * scale, label=f"SD of {sd:g}")
-    marks.reference_key(page, points, [size] if scale else [])
+    marks.reference_key(page, [size] if scale else [])
 
 
 def draw_hierarchy(page: Sheet, points: pd.DataFrame, correlations: pd.DataFrame) -> None:
@@ -84,7 +83,7 @@ def _panels(
     ):
         page.head(band, marks.heading(rows))
         grid = band.subplots(2, len(measures), sharex="col", sharey="row", squeeze=False)
-        for line, score in zip(grid, PAPER_SCORES, strict=True):
+        for line, score in zip(grid, marks.scores_of(marks.split_of(rows))[:2], strict=True):
             line[0].set_ylabel(SCORE_LABELS[score])
             for axes, measure in zip(line, measures, strict=True):
                 axes.margins(0.12)

@@ -64,7 +64,7 @@ def _pictures(
         corners.append((x + (TILE - tile[0]) // 2, y))
     for at, frame in enumerate(chapter.frames[:count]):
         picture = backdrop.copy()
-        ImageDraw.Draw(picture).text((size[0] // 2 - 40, MARGIN), f"Frame {frame}", 220, font)
+        ImageDraw.Draw(picture).text((size[0] // 2, MARGIN), f"Frame {frame}", 220, font)
         for corner, image in zip(corners, chapter.images[:, at], strict=True):
             picture.paste(Image.fromarray(image).resize(tile, Image.Resampling.BICUBIC), corner)
         yield np.asarray(picture)

@@ -19,7 +19,7 @@ from .counts import read_behaviour
 from .formats import open_source
 from .frame_times import Playback, read_frame_times
 from .movies import Movie, image_files, read_movie
-from .options import MAX_LATENCY, PATHS, DataOptions
+from .options import MAX_LATENCY, PATHS, DataOptions, DefaultLatency
 from .pooling import pool
 from .sources import existing, is_path, name_of, naming
 from .spikes import Spikes, count_spikes
@@ -104,7 +104,9 @@ def read_recording(
                 )
                 part = _binned(opened, times, playback, stimulus, labels, latency)
             else:
-                unused = {"frame_times": times, "latency": latency or None, "labels": labels}
+                is_met = latency in (0, opened.latency) or isinstance(latency, DefaultLatency)
+                delay = None if is_met else latency
+                unused = {"frame_times": times, "latency": delay, "labels": labels}
                 _refuse_unused("The spikes are already counted in frames", **unused)
                 part = opened
         if table is not None:
@@ -112,6 +114,8 @@ def read_recording(
         if traces is not None:
             with naming(traces):
                 part = replace(part, behaviour={**part.behaviour, **read_behaviour(traces)})
+        if frame_rate:
+            part = replace(part, frame_rate=float(frame_rate))
         parts[name] = replace(part, movie=None, framing=None) if shown else part
 
     recording = pool(parts) if len(parts) > 1 else parts[names[0]]
@@ -125,7 +129,6 @@ def read_recording(
     inputs = (sources, movie, frame_times, unit_table, behaviour)
     return replace(
         recording,
-        frame_rate=float(frame_rate) if frame_rate else recording.frame_rate,
         still_images=bool(still_images) or recording.still_images,
         provenance={**recording.provenance, "inputs": _describe(inputs)},
     )

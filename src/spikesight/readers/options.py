@@ -16,6 +16,10 @@ Names = Annotated[list[str], Field(min_length=1)]
 PerRecording = str | list[str | None] | None
 
 
+class DefaultLatency(float):
+    """A latency that the user did not ask for, and so no error for spikes that come counted."""
+
+
 class DataOptions(BaseModel):
     """Where there are several recordings, a `PerRecording` file is one for all or one for each."""
 

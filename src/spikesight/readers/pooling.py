@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..recording import Recording, Validity
+from ..recording import Recording, Validity, same_rate
 
 
 def pool(recordings: Mapping[str, Recording]) -> Recording:
@@ -20,6 +20,10 @@ def pool(recordings: Mapping[str, Recording]) -> Recording:
     if len({part.n_frames for part in parts}) > 1:
         lengths = ", ".join(f"{name} has {part.n_frames}" for name, part in recordings.items())
         raise InputError(f"Frame counts differ: {lengths}. Pool recordings of one stimulus only.")
+    rates = {name: part.frame_rate for name, part in recordings.items() if part.frame_rate}
+    if rates and not same_rate(min(rates.values()), max(rates.values())):
+        found = ", ".join(f"{name} is at {rate:.4g} Hz" for name, rate in rates.items())
+        raise InputError(f"Frame rates differ: {found}. Pool recordings of one stimulus only.")
     movies = [part for part in parts if part.movie is not None]
     if any(not np.array_equal(part.movie, movies[0].movie) for part in movies[1:]):  # type: ignore[arg-type]
         raise InputError(
@@ -42,14 +46,13 @@ def pool(recordings: Mapping[str, Recording]) -> Recording:
     group = np.concatenate([v.group + at for v, at in zip(validities, offsets, strict=False)])
     intervals = [part.interval_counts for part in parts if part.interval_counts is not None]
     spikes = [part.example_spikes for part in parts if part.example_spikes is not None]
-    rates = [part.frame_rate for part in parts if part.frame_rate]
     return Recording(
         counts=np.concatenate([padded(part.counts) for part in parts], axis=2),
         units=pd.concat([part.units for part in parts]),
         movie=movies[0].movie if movies else None,
         framing=movies[0].framing if movies else None,
         validity=None if mask.all() else Validity(mask, group),
-        frame_rate=float(np.median(rates)) if rates else None,
+        frame_rate=float(np.median(list(rates.values()))) if rates else None,
         still_images=any(part.still_images for part in parts),
         simulated=any(part.simulated for part in parts),
         behaviour={

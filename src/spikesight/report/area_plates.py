@@ -31,8 +31,8 @@ def add_pairs(contents: Contents, table: pd.DataFrame, pooled: dict[int, Draws])
     columns = ["split", "name", "cells", "draws", "animals_resampled"]
     contents.tables["matched_scores"] = Table(
         "Scores at matched cell counts",
-        "Means over draws of cells, with 95% intervals. PSNR and its gains are in dB.",
-        table[columns].join(table.filter(regex=r"^(ssim|psnr|above_\w+_frame)(_low|_high)?$")),
+        "Means over draws of cells, with 95% intervals. PSNR and its gain are in dB.",
+        table[columns].join(table.filter(regex=r"^(gain_db|ssim|psnr|scaled_score)(_low|_high)?$")),
     )
     table = first_rows(contents, PAIRS, table)
     pairs = compare_pairs(table, pooled)
@@ -45,9 +45,9 @@ def add_pairs(contents: Contents, table: pd.DataFrame, pooled: dict[int, Draws])
         "correction is over all pairs of one split and score.",
         pairs,
     )
-    psnr = pairs[pairs["score"] == "psnr"]
-    draw = partial(draw_pairs, table=table, pairs=psnr)
-    contents.plates.append(Plate("pairs", PAIRS, captions.pairs(table, psnr), draw))
+    shown = pairs[pairs["score"] != "ssim"]
+    draw = partial(draw_pairs, table=table, pairs=shown)
+    contents.plates.append(Plate("pairs", PAIRS, captions.pairs(table, shown), draw))
 
 
 def add_tuning(contents: Contents, table: pd.DataFrame, measures: pd.DataFrame) -> None:

@@ -6,10 +6,20 @@ from typing import Any
 import pandas as pd
 
 from ..anatomy import HIERARCHY_SOURCES
-from ..figures.marks import by_split
+from ..figures.marks import by_split, ranking_score, scores_of, split_of
 from ..figures.style import SPLIT_NAMES, signed
 
 INTERVALS = "Bars are 95% intervals, from resampling blocks of the movie."
+P_VALUE = (
+    "p tests the spikes, not the decoder: whether they carry information about the held-out "
+    "frames or, on `repeats`, recur from trial to trial."
+)
+# Each score's name, decimals and unit in a sentence.
+WORDS = {
+    "psnr": ("PSNR", 1, " dB"),
+    "gain_db": ("gain over no spikes", 1, " dB"),
+    "scaled_score": ("scaled score", 2, ""),
+}
 MATRIX_NOTE = (
     "Off the diagonal, a decoder's inputs are given unrelated cells in an arbitrary order. Those "
     "scores are at chance by construction, or below the mean frame, since a confident wrong "
@@ -39,6 +49,11 @@ def span(values: pd.Series, digits: int = 1) -> str:
     return low if low == high else f"{low} to {high}"
 
 
+def score_span(values: pd.Series, score: str) -> str:
+    _, digits, unit = WORDS[score]
+    return span(values, digits) + unit
+
+
 def window(table: pd.DataFrame) -> str:
     """The frames whose spikes decode a frame, if the fits agree on them."""
     first, last = table["window_start"] + table["delay"], table["window_stop"] + table["delay"]
@@ -50,50 +65,43 @@ def window(table: pd.DataFrame) -> str:
 
 
 def extremes(rows: pd.DataFrame) -> str:
-    """The lowest and highest PSNR, beside the shuffled controls and the references."""
+    """The lowest and highest scores, beside the shuffled controls."""
+    score = ranking_score(split_of(rows))
+    name, digits, unit = WORDS[score]
     fits, shuffled = rows[~rows["shuffle"]], rows[rows["shuffle"]]
-    parts = []
-    if len(fits):
-        psnr = fits["psnr"].round(1)
-        ends = [
-            f"{end} dB ({listed(fits['name'][psnr == end], 3)})" for end in psnr.agg(["min", "max"])
-        ]
-        level = span(fits["psnr"])
-        parts.append(f"PSNR from {ends[0]} to {ends[1]}" if "to" in level else f"PSNR {level} dB")
+    values, parts = fits[score].round(digits), []
+    if values.nunique() > 1:
+        low, high = (
+            f"{signed(end, digits)}{unit} ({listed(fits['name'][values == end], 3)})"
+            for end in (values.min(), values.max())
+        )
+        parts.append(f"{name} from {low} to {high}")
+    elif len(fits):
+        parts.append(f"{name} {score_span(values, score)}")
     if len(shuffled):
-        parts.append(f"shuffled spikes {span(shuffled['psnr'])} dB")
-    return "; ".join([*parts, f"mean frame {span(rows['mean_frame_psnr'])} dB"])
-
-
-def gain(row: Any) -> str:
-    low, high = row.above_mean_frame_low, row.above_mean_frame_high
-    interval = "" if pd.isna(low) else f" ({signed(low, 1)} to {signed(high, 1)})"
-    return f"{row.name} {signed(row.above_mean_frame, 1)} dB{interval}"
+        parts.append(f"with shuffled spikes, {name} {score_span(shuffled[score], score)}")
+    return "; ".join(parts)
 
 
 def overview(table: pd.DataFrame) -> str:
     def sentence(rows: pd.DataFrame) -> str:
-        text = f"p < 0.05 in {(rows['p_holm'] < 0.05).sum()} of {count(len(rows), 'population')}"
+        above = (rows["gain_db_low"] > 0).sum()
+        text = (
+            f"{above} of {count(len(rows), 'population')} beat what needs no spikes "
+            f"({span(rows['no_spikes_psnr'])} dB) by more than their interval; "
+            f"p < 0.05 in {(rows['p_holm'] < 0.05).sum()}"
+        )
         if (uncorrected := (rows["p_value"] < 0.05).sum()) > (rows["p_holm"] < 0.05).sum():
             text += f" ({uncorrected} before correction)"
-        if rows["above_mean_frame_low"].isna().all():
-            return f"{text}; the test frames are too close together for intervals"
-        text += f"; the PSNR interval lies above the mean frame in {_above(rows, 'mean_frame')}"
-        if "above_nearest_frame" in rows:
-            text += f", and above both references in {_above(rows, 'mean_frame', 'nearest_frame')}"
         return text
 
-    return (
-        f"{each_split(table, sentence)} p tests whether the spikes carry information about the "
-        f"held-out frames, with Holm's correction across populations. {INTERVALS} "
-        f"{window(table)}"
-        + " Populations differ in size, so this is no ranking."
-        * (table["cells"].nunique() > 1)
+    text = (
+        f"{each_split(table, sentence)} {P_VALUE} It has Holm's correction across populations. "
+        f"{INTERVALS} {window(table)}"
     )
-
-
-def _above(rows: pd.DataFrame, *references: str) -> int:
-    return int((rows[[f"above_{name}_low" for name in references]] > 0).all(axis=1).sum())
+    if table["cells"].nunique() > 1:
+        text += " Populations differ in size, so this is no ranking."
+    return text
 
 
 def violins(table: pd.DataFrame) -> str:
@@ -113,7 +121,13 @@ def dots(table: pd.DataFrame) -> str:
 
 def behaviour(table: pd.DataFrame) -> str:
     def sentence(rows: pd.DataFrame) -> str:
-        return listed(gain(row) for row in rows.itertuples()) + " above the mean frame"
+        score = ranking_score(split_of(rows))
+        name, digits, unit = WORDS[score]
+        parts = []
+        for _, row in rows.iterrows():
+            value, low, high = (signed(row[score + end], digits) for end in ("", "_low", "_high"))
+            parts.append(f"{row['name']} {value}{unit} ({low} to {high})")
+        return f"{name} for {listed(parts)}"
 
     return (
         f"{each_split(table, sentence)} Brackets and bars are 95% intervals. Behaviour is decoded "
@@ -124,32 +138,34 @@ def behaviour(table: pd.DataFrame) -> str:
 
 def curves(table: pd.DataFrame, ticks: Mapping[float, str], term: str) -> str:
     def growth(rows: pd.DataFrame) -> str:
-        lines = rows.sort_values("x", kind="stable").groupby("name")["psnr"]
-        change = span(lines.last() - lines.first())
-        return f"from a line's fewest {term} to its most, PSNR changes by {change} dB"
+        score = ranking_score(split_of(rows))
+        lines = rows.sort_values("x", kind="stable").groupby("name")[score]
+        change = score_span(lines.last() - lines.first(), score)
+        return f"from a line's fewest {term} to its most, {WORDS[score][0]} changes by {change}"
 
     def peak(rows: pd.DataFrame) -> str:
-        top = rows[rows["psnr"] > rows.groupby("name")["psnr"].transform("max") - 1e-6]
+        score = ranking_score(split_of(rows))
+        top = rows[rows[score] > rows.groupby("name")[score].transform("max") - 1e-6]
         best = top.sort_values("x", kind="stable").drop_duplicates("name")
-        tie = " (first, where values tie)" * (len(top) > len(best))
+        tie = " (first, where values tie)" if len(top) > len(best) else ""
         peaks = [f"{ticks[x]} for {listed(own['name'], 4)}" for x, own in best.groupby("x")]
-        return f"PSNR is highest{tie} at {term} {'; '.join(peaks)}"
+        return f"{WORDS[score][0]} is highest{tie} at {term} {'; '.join(peaks)}"
 
     sentence = growth if term in ("cells", "trials") else peak
-    draws = f" Points are means over up to {table['draws'].max()} draws."
-    return (
-        f"{each_split(table, sentence)} Bars in the last row are 95% intervals of the difference "
-        f"from the mean frame.{draws * bool(table['draws'].max() > 1)}"
-    )
+    text = f"{each_split(table, sentence)} Bars in the last row are 95% intervals."
+    if (draws := table["draws"].max()) > 1:
+        text += f" Points are means over up to {draws} draws."
+    return text
 
 
 def transfer(table: pd.DataFrame) -> str:
     def sentence(rows: pd.DataFrame) -> str:
         is_own = rows["population"] == rows["tested_on"]
+        score = scores_of(split_of(rows)).error
         return (
-            f"PSNR {span(rows['psnr'][is_own])} dB on the diagonal and "
-            f"{span(rows['psnr'][~is_own])} dB off it; "
-            f"mean frame {span(rows['mean_frame_psnr'])} dB"
+            f"{WORDS[score][0]} {score_span(rows[score][is_own], score)} on the diagonal and "
+            f"{score_span(rows[score][~is_own], score)} off it; "
+            f"no spikes {score_span(rows[f'no_spikes_{score}'], score)}"
         )
 
     return (
@@ -160,9 +176,8 @@ def transfer(table: pd.DataFrame) -> str:
 
 def pairs(table: pd.DataFrame, compared: pd.DataFrame) -> str:
     def sentence(rows: pd.DataFrame) -> str:
-        if rows["p_holm"].isna().all():
-            return "the test frames are too close together for a test"
-        return f"{(rows['p_holm'] < 0.05).sum()} of {count(len(rows), 'pair')} differ in PSNR"
+        name = WORDS[rows["score"].iloc[0]][0]
+        return f"{(rows['p_holm'] < 0.05).sum()} of {count(len(rows), 'pair')} differ in {name}"
 
     allowed = ["blocks of the movie"]
     allowed += ["draws of cells"] * bool(table["draws"].max() > 1)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..anatomy import HIERARCHY_SCORES
+from ..figures.marks import scores_of
 from ..statistics import MAX_EXACT, exact_correlation
 
 TUNING = ("g_osi_sg", "g_osi_dg", "g_dsi_dg")
@@ -50,7 +51,7 @@ def correlate(points: pd.DataFrame) -> pd.DataFrame:
     for (split, measure, matched), rows in points.groupby(
         ["split", "measure", "matched"], sort=False
     ):
-        for score in ("ssim", "psnr"):
+        for score in scores_of(str(split))[:2]:
             x, y = rows["value"].tolist(), rows[score].tolist()
             if len(x) >= MIN_AREAS and np.ptp(x) > 1e-9 and np.ptp(y) > 1e-9:
                 exact = len(x) <= MAX_EXACT

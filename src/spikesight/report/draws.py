@@ -7,8 +7,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ..scores import MAX_PSNR
-from ..statistics import Estimate, block_estimate, holm, with_draws
+from ..figures.marks import scores_of
+from ..scores import possible
+from ..statistics import Blocks, Estimate, holm, with_draws
 from .fits import Fits, names, with_interval
 
 PAIR_COLUMNS = [
@@ -21,26 +22,25 @@ PAIR_COLUMNS = [
 class Draws:
     """per_frame: each test frame's scores, averaged over draws.
     means: each draw's scores, averaged over test frames.
+    animals: how many the draws resample, if any.
     """
 
     per_frame: pd.DataFrame
     means: pd.DataFrame
-    animals_resampled: bool
-    n_frames: int
+    animals: int
+    blocks: Blocks
 
     def estimate(self, score: str, minus: "Draws | None" = None) -> Estimate:
         values = self.per_frame[score] - (minus.per_frame[score] if minus else 0)
-        estimate = block_estimate(values.index.to_numpy(), values.to_numpy(), self.n_frames)
+        estimate = self.blocks.estimate(values)
         if not estimate.parts:  # draws alone say nothing of how a score varies over the movie
             return estimate
         for draws in filter(None, (self, minus)):
-            estimate = with_draws(estimate, draws.means[score].tolist(), draws.animals_resampled)
+            estimate = with_draws(estimate, draws.means[score].tolist(), draws.animals)
         return estimate
 
 
-def pool_draws(
-    fits: Fits, several_animals: bool, without: Sequence[str] = ()
-) -> tuple[pd.DataFrame, dict[int, Draws]]:
+def pool_draws(fits: Fits, without: Sequence[str] = ()) -> tuple[pd.DataFrame, dict[int, Draws]]:
     """A row for each set of fits that differ only in `draw`, and the draws by that row's index."""
     table = fits.table.assign(name=names(fits.table, ["draw", *without]))
     pooled, lines = {}, {}
@@ -49,20 +49,18 @@ def pool_draws(
         draws = pooled[rows.index[0]] = Draws(
             sum(each[1:], each[0]) / len(each),
             pd.DataFrame([scores.mean() for scores in each]),
-            several_animals and bool(rows["resample_animals"].all()),
-            len(fits.movie),
+            int(rows["resampled_animals"].min()),
+            fits.footage.blocks(each[0].index.to_numpy()),
         )
         line: dict[str, float] = {
             "draws": len(each),
-            "animals_resampled": draws.animals_resampled and len(each) > 1,
+            "animals_resampled": draws.animals > 1 and len(each) > 1,
         }
         for score in draws.per_frame:
             estimate = draws.estimate(score)
-            line |= with_interval(score, estimate.value, estimate.interval())
+            line |= with_interval(score, estimate.value, possible(score, estimate.interval()))
         lines[rows.index[0]] = line
     scores = pd.DataFrame(list(lines.values()), list(lines)).sort_index()
-    for column, limit in {"ssim_high": 1, "psnr_high": MAX_PSNR}.items():
-        scores[column] = scores[column].clip(upper=limit)
     return table.drop(columns=scores.columns, errors="ignore").join(scores, how="inner"), pooled
 
 
@@ -73,7 +71,7 @@ def compare_pairs(table: pd.DataFrame, pooled: dict[int, Draws]) -> pd.DataFrame
     """
     lines = []
     for split, rows in table.groupby("split", sort=False):
-        for score in ("psnr", "ssim"):
+        for score in (scores_of(str(split)).error, "ssim"):
             for a, b in combinations(rows.itertuples(), 2):
                 first, second = pooled[a.Index], pooled[b.Index]
                 if a.cells == b.cells and first.per_frame.index.equals(second.per_frame.index):

@@ -10,10 +10,9 @@ import pandas as pd
 from ..evaluation import example_frames
 from ..figures.marks import Gallery
 from ..figures.style import Look
-from ..statistics import block_estimate
+from ..footage import Footage
 from ..studies.outcome import Outcome, StudyResults
 
-REFERENCES = ("mean_frame", "nearest_frame")
 MAX_PICTURES = 15  # reconstructions beside each frame
 PLAIN_TERMS = {
     "shuffle": "shuffled",
@@ -27,29 +26,31 @@ PLAIN_TERMS = {
 
 @dataclass(frozen=True, eq=False)
 class Fits:
-    """table: the study's own fits, with `name`, `colour`, `marker` and `above_<reference>`.
+    """table: the study's own fits, with `name`, `colour` and `marker`.
     transfers: the entries of its matrix. The index of both counts along `outcomes`.
     """
 
     table: pd.DataFrame
     transfers: pd.DataFrame
     outcomes: list[Outcome]
-    movie: np.ndarray
+    footage: Footage
 
     @classmethod
-    def of(cls, results: StudyResults, looks: Mapping[str, Look], movie: np.ndarray) -> "Fits":
+    def of(cls, results: StudyResults, looks: Mapping[str, Look], footage: Footage) -> "Fits":
         is_own = results.table["tested_on"] == ""
         table = results.table[is_own]
-        gains = [_gains(results.outcomes[index], len(movie)) for index in table.index]
-        table = table.join(pd.DataFrame(gains, table.index)).assign(
+        table = table.assign(
             name=names(table),
             colour=[looks[name].colour for name in table["population"]],
             marker=[looks[name].marker for name in table["population"]],
         )
-        return cls(table, results.table[~is_own], results.outcomes, movie)
+        return cls(table, results.table[~is_own], results.outcomes, footage)
 
     def per_frame(self, index: int) -> pd.DataFrame:
-        return with_gains(self.outcomes[index].per_frame)
+        """Scores whose means over test frames are the fit's."""
+        scores = self.outcomes[index].per_frame
+        scaled = 1 - scores["mse"] / max(scores["mean_frame_mse"].mean(), 1e-12)
+        return scores[["gain_db", "ssim", "psnr", "identification"]].assign(scaled_score=scaled)
 
     def examples(self, rows: pd.DataFrame, n_frames: int = 3) -> Gallery:
         """Evenly spaced test frames of the first row, and each row that kept all of them."""
@@ -59,14 +60,14 @@ class Fits:
         rows = rows[rows.index.isin(controls_first.index[:MAX_PICTURES])]
         return self.gallery(rows, frames[step // 2 :: step][:n_frames])
 
-    def footage(self, rows: pd.DataFrame) -> Gallery:
+    def video(self, rows: pd.DataFrame) -> Gallery:
         """The run of first test frames that a study keeps for its video."""
         outcome = self.outcomes[rows.index[0]]
         tested = outcome.per_frame.index.to_numpy()[: len(outcome.frame)]
         return self.gallery(rows, outcome.frame[outcome.frame == tested])
 
     def gallery(self, rows: pd.DataFrame, frames: np.ndarray) -> Gallery:
-        shown = [("Shown", self.movie[frames])]
+        shown = [("Shown", self.footage.frames[frames])]
         for index, name in rows["name"].items():
             outcome = self.outcomes[index]
             if len(shown) <= MAX_PICTURES and np.isin(frames, outcome.frame).all():
@@ -97,24 +98,6 @@ def _plain(term: str) -> str:
     return PLAIN_TERMS.get(term, term.removeprefix("decoder ").replace("_", " "))
 
 
-def with_gains(per_frame: pd.DataFrame) -> pd.DataFrame:
-    """SSIM, PSNR, and the dB above each reference on the same frame."""
-    gains = {
-        f"above_{name}": per_frame["psnr"] - per_frame[f"{name}_psnr"]
-        for name in REFERENCES
-        if f"{name}_psnr" in per_frame
-    }
-    return per_frame[["ssim", "psnr"]].assign(**gains)
-
-
 def with_interval(name: str, value: float, interval: Sequence[float] | None) -> dict[str, float]:
     low, high = interval or (np.nan, np.nan)
     return {name: value, f"{name}_low": low, f"{name}_high": high}
-
-
-def _gains(outcome: Outcome, n_frames: int) -> dict[str, float]:
-    line: dict[str, float] = {}
-    for name, values in with_gains(outcome.per_frame).filter(like="above_").items():
-        estimate = block_estimate(values.index.to_numpy(), values.to_numpy(), n_frames)
-        line |= with_interval(name, estimate.value, estimate.interval())
-    return line

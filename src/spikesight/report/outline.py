@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from ..anatomy import REGIONS, in_order
+from ..dataset import footage_of
 from ..figures.marks import by_split
 from ..figures.style import looks
 from ..params import Params
@@ -55,7 +56,7 @@ class Outline:
         results: Mapping[str, StudyResults],
         hierarchy: Mapping[str, Mapping[str, float]],
     ) -> None:
-        assert recording.movie is not None
+        footage = footage_of(recording)
         self.params, self.recording, self.results = params, recording, results
         units = recording.units
         named = sorted({name for study in results.values() for name in study.table["population"]})
@@ -65,14 +66,13 @@ class Outline:
         for name in set(named).difference(areas, params.groups):
             self.looks[name] = self.looks[spelt.get(name.lower(), name)]
         self.studies = {
-            name: Fits.of(study, self.looks, recording.movie)
+            name: Fits.of(study, self.looks, footage)
             for name, study in results.items()
             if (study.table["tested_on"] == "").any()
         }
         self.measures = area_measures(units, hierarchy)
-        self.several_animals = "session" in units and units["session"].nunique() > 1
         comparison = self.studies.get("comparison")
-        self.matched = pool_draws(comparison, self.several_animals) if comparison else None
+        self.matched = pool_draws(comparison) if comparison else None
 
     def contents(self) -> Contents:
         contents = Contents()
@@ -110,7 +110,7 @@ class Outline:
         elif name in ("areas", "regions", "matched"):
             add_violins(contents, fits, stem, title)
         elif name in CURVES:
-            add_curves(contents, fits, stem, title, CURVES[name], self.several_animals)
+            add_curves(contents, fits, stem, title, CURVES[name])
         elif self.matched and name == "comparison":
             area_plates.add_pairs(contents, *self.matched)
         else:
@@ -120,7 +120,7 @@ class Outline:
             contents, fits, f"{stem}_matrix" if name in FIGURES else f"matrix_{name}", crossed
         )
         chapters = by_split(filmed(fits.table, video)).values()
-        contents.chapters += [fits.footage(rows) for rows in chapters]
+        contents.chapters += [fits.video(rows) for rows in chapters]
 
     def _add_figs_6_and_7(self, contents: Contents) -> None:
         if "areas" not in self.studies:
@@ -138,5 +138,7 @@ class Outline:
         if name not in self.results:
             return f"The study `{name}` has not been run."
         reasons = self.results[name].left_out["reason"].unique()
+        if not len(reasons):
+            return f"The study `{name}` has no entry for these splits."
         why = reasons[0] if len(reasons) == 1 else "The reasons are listed with its fits."
         return f"No fit of the study `{name}` is possible. {why}"

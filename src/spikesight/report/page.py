@@ -19,16 +19,17 @@ from .contents import Contents
 SECTIONS = {"data", "studies", "study_defaults", "groups", "split", "network", "seed"}
 CODE = re.compile(r"`([\w .+-]+)`")
 STUDY_COLUMNS = [
-    *("split", "label", "cells", "decoder", "ssim", "ssim_low", "ssim_high", "psnr", "psnr_low"),
-    *("psnr_high", "mean_frame_psnr", "nearest_frame_psnr", "scaled_score", "identification"),
-    *("p_value", "seconds"),
+    *("split", "label", "cells", "decoder", "gain_db", "gain_db_low", "gain_db_high", "psnr"),
+    *("no_spikes_psnr", "mean_frame_psnr", "ssim", "no_spikes_ssim", "scaled_score"),
+    *("identification", "p_value", "seconds"),
 ]
 SPLIT_MEANINGS = {
     "frames": "Single frames are held out, and their neighbours are trained on. A high score "
     "shows that the moment in a known movie is recognised, not that anything new is seen.",
-    "repeats": "Whole trials are held out. Every test frame is also a training frame, so the "
-    "nearest training frame is exact. A high score shows that the code is reliable.",
-    "clips": "Whole clips are held out, with a gap beside them. A score above the references "
+    "repeats": "Whole trials are held out. Every test frame is also a training frame, so a "
+    "high score shows that the code is reliable. Frames are often exact, so figures give the "
+    "scaled score in place of PSNR.",
+    "clips": "Whole clips are held out, with a gap beside them. A gain over no spikes "
     "shows that footage never seen in training is reconstructed.",
     "clips+repeats": "Whole clips are held out, and tested in trials that were not trained on.",
 }

@@ -96,17 +96,12 @@ def add_dots(contents: Contents, fits: Fits, name: str, title: str) -> None:
     table = first_rows(contents, title, table)
     has_behaviour = (table["source"] == "behaviour").any()
     caption = (captions.behaviour if has_behaviour else captions.dots)(table)
-    clips = table.index[table["split"].str.contains("clips")]
-    if any(fits.outcomes[index].scores["folds"] == 1 for index in clips):
-        caption += " Only one fold of clips was fitted, so its intervals rest on few blocks."
     contents.plates.append(Plate(name, title, caption, partial(draw_dots, table=table)))
 
 
-def add_curves(
-    contents: Contents, fits: Fits, name: str, title: str, term: str, several_animals: bool
-) -> None:
+def add_curves(contents: Contents, fits: Fits, name: str, title: str, term: str) -> None:
     """Scores against `term`: cells, delay, window or trials."""
-    table, _ = pool_draws(fits, several_animals, [term])
+    table, _ = pool_draws(fits, [term])
     x, setting = _horizontal(table, term)
     table = table.assign(x=x)
     if table["name"].nunique() > MAX_ROWS:

@@ -18,10 +18,17 @@ from . import layout
 
 
 def headline(scores: dict[str, Any]) -> dict[str, float]:
-    """Few enough numbers for `dvc exp show`: two scores, and the dB above each reference."""
-    return {"ssim": scores["ssim"], "psnr": scores["psnr"]} | {
-        f"vs_{name.removesuffix('_frame')}": scores["psnr"] - reference["psnr"]
-        for name, reference in scores["references"].items()
+    """Few enough numbers for `dvc exp show`: the gain over no spikes, and what it rests on."""
+    references = scores["references"]
+    return {
+        "gain_db": scores["gain_db"],
+        "no_spikes": references["no_spikes"]["psnr"],
+        **{name: scores[name] for name in ("ssim", "psnr", "scaled_score")},
+        **{
+            f"vs_{name}": scores["psnr"] - references[f"{name}_frame"]["psnr"]
+            for name in ("mean", "nearest")
+            if f"{name}_frame" in references
+        },
     }
 
 
@@ -32,7 +39,7 @@ def main() -> None:
         scored = evaluate(dataset, Checkpoint.load(layout.CHECKPOINTS / f"{kind}.npz"))
         result = results[kind] = Result.of(scored, dataset.footage.frames)
         result.save_images(layout.RECONSTRUCTIONS / f"{kind}.npz")
-        table = scored.per_frame.filter(regex="(ssim|psnr)$").reset_index()
+        table = scored.per_frame.filter(regex="(ssim|psnr|gain_db)$").reset_index()
         tables.append(table.assign(split=kind, simulated=dataset.design.simulated))
         print(result)
 

@@ -1,7 +1,11 @@
-"""Run the study named on the command line."""
+"""Run the study that DVC's stage is named after.
 
+DVC would paste a name into a command, and delete the outputs that it names, before anything has
+checked it. So the name comes through the environment, and this stage clears its own outputs.
+"""
+
+import os
 import shutil
-import sys
 
 from ..errors import plain_errors
 from ..files import atomic
@@ -18,6 +22,7 @@ def main(name: str) -> None:
     study = params.studies[name]
     rows = plan(study, params.study_bases(layout.test_frames()), params.groups, recording.units)
     results, checkpoints = run_study(name, study, rows, recording)
+    shutil.rmtree(layout.STUDIES / name, ignore_errors=True)
     results.save(layout.STUDIES / name / "results.npz")
     for row, checkpoint in enumerate(checkpoints):
         with atomic(layout.STUDIES / name / f"checkpoint-{row}.npz") as partial:
@@ -27,4 +32,4 @@ def main(name: str) -> None:
 
 if __name__ == "__main__":
     with plain_errors():
-        main(sys.argv[1])
+        main(os.environ["DVC_STAGE"].partition("@")[2])

@@ -6,20 +6,24 @@ from ..dataset import Dataset
 from ..errors import plain_errors
 from ..params import load_params
 from ..tables import write_table
-from ..training import train
+from ..training import forget_training, train
 from ..workers import all_threads
 from . import layout
 
 
 def main() -> None:
-    curves = []
+    curves, trained = [], []
     for fit in load_params().main_fits([]):
         name = f"{fit.split.kind}.npz"
-        checkpoint = train(Dataset.load(layout.DATASETS / name), fit)
+        dataset = Dataset.load(layout.DATASETS / name)
+        checkpoint = train(dataset, fit)
+        trained.append((dataset, fit))
         checkpoint.save(layout.CHECKPOINTS / name)
         labels = {"split": fit.split.kind, "simulated": checkpoint.design.simulated}
         curves.append(checkpoint.loss_curve().assign(**labels))
     write_table(layout.PLOTS / "loss.csv", pd.concat(curves))
+    for dataset, fit in trained:
+        forget_training(dataset, fit)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from ..errors import InputError
-from ..validation import Names, Section
+from ..settings import Kind
+from ..validation import Names, Section, as_tuple, validated
 
 MAX_FITS = 5000
 EACH_AREA, ALL_AREAS = "each", "all"
@@ -29,9 +30,16 @@ class Study(Section):
     keep_weights: bool = False
 
 
-def sweep(entry: dict[str, Any], where: str) -> Iterator[dict[str, Any]]:
-    """Every combination of an entry's listed values."""
-    choices, total = [], 1
+class _Splits(Section):
+    only_on: Annotated[tuple[Kind, ...], BeforeValidator(as_tuple)]
+
+
+def sweep(entry: dict[str, Any], where: str, split: str = "") -> Iterator[dict[str, Any]]:
+    """Every combination of an entry's listed values; none if it is not meant for this `split`."""
+    entry, choices, total = dict(entry), [], 1
+    only_on = validated(_Splits, {"only_on": entry.pop("only_on", ())}, where).only_on
+    if split and only_on and split not in only_on:
+        return iter(())
     for term, value in entry.items():
         is_one_list = term in ("last_kernels", "test_frames") and not (
             isinstance(value, list) and value and isinstance(value[0], list)

@@ -15,6 +15,7 @@ from ..fitting import run_fit
 from ..footage import Footage
 from ..recording import Recording
 from ..settings import FitSettings
+from ..training import forget_training
 from .outcome import Outcome
 
 VIDEO_FRAMES = 300
@@ -69,4 +70,5 @@ def run_job(job: Job, recording: Recording, data_key: str, code_key: str) -> Fin
             mixed = replace(fit.dataset, counts={**fit.dataset.counts, "test": fed.test_counts})
             scored = evaluate(mixed, fit.checkpoint, np.arange(0), quiet=True, authors=False)
             outcomes[key] = Outcome.of(scored, fit.training_seconds)
+    forget_training(fit.dataset, job.settings)
     return Finished(job, outcomes, fit.checkpoint if job.keep_weights else None)

@@ -56,7 +56,7 @@ def plan(
     for base in bases:
         planned = []
         for entry in study.fits:
-            for terms in sweep(entry, "A study"):
+            for terms in sweep(entry, "A study", base.split.kind):
                 if (named := terms.pop("area", None)) is None:
                     named = (base.population.area or (ALL_AREAS,))[0]
                 for name in areas if named == EACH_AREA else [str(named)]:

@@ -76,7 +76,9 @@ def run_study(
         columns=["split", "population", "label", "reason"],
     )
     print(f"{name}: {len(fitted)} results from {len(jobs)} new fits; {len(left_out)} left out")
-    results = StudyResults(tabulate(fitted, outcomes, study.timed), outcomes, left_out)
+    results = StudyResults(
+        tabulate(fitted, outcomes, recording.units, study.timed), outcomes, left_out
+    )
     return results, [store.weights(keys[row][1]) for row in fitted if study.keep_weights]
 
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...interruption import stop_if_interrupted
 from .cells import Cells, drive, filtered, rates, spatial_filters
 
 GRID_SIZES = (1.5, 2.2, 3.2, 4.6)  # thumbnail pixels
@@ -141,6 +142,7 @@ def _refine(start: Cells, timeline: Timeline, rate: float, rng: np.random.Genera
     optimiser = torch.optim.Adam(moves, betas=(0.8, 0.9))
     with torch.enable_grad():
         for step in range(STEPS):
+            stop_if_interrupted()
             optimiser.param_groups[0]["lr"] = rate * (1 - step / STEPS)
             optimiser.zero_grad()
             _loss(moved(), *timeline.batch(rng)).sum().backward()

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...interruption import stop_if_interrupted
 from ..ridge import lag_basis
 from .cells import Cells, fire, rates, spatial_filters
 from .prior import synthetic_clips
@@ -127,6 +128,7 @@ def refine(
     optimiser = torch.optim.Adam([move], betas=(0.8, 0.99))
     with torch.enable_grad():
         for step in range(STEPS):
+            stop_if_interrupted()
             optimiser.param_groups[0]["lr"] = 0.3 * (1 - step / STEPS)
             optimiser.zero_grad()
             signals = (seen.flatten(1) + modes @ move).view(-1, 2, 2, n_rows)
