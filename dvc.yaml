@@ -109,6 +109,7 @@ stages:
       - src/spikesight/summary.py
       - src/spikesight/scores.py
       - src/spikesight/no_spikes.py
+      - src/spikesight/metrics.py
       - src/spikesight/settings.py
       - src/spikesight/significance.py
       - src/spikesight/splits.py
@@ -151,6 +152,7 @@ stages:
         - src/spikesight/recording.py
         - src/spikesight/scores.py
         - src/spikesight/no_spikes.py
+        - src/spikesight/metrics.py
         - src/spikesight/settings.py
         - src/spikesight/significance.py
         - src/spikesight/splits.py
@@ -190,6 +192,7 @@ stages:
       - src/spikesight/report
       - src/spikesight/scores.py
       - src/spikesight/no_spikes.py
+      - src/spikesight/metrics.py
       - src/spikesight/settings.py
       - src/spikesight/significance.py
       - src/spikesight/splits.py

@@ -43,7 +43,7 @@ def above_constant(fit):
     """dB above the better of the mean frame and the smoothed one that `no_spikes` starts from."""
     footage, split, scores = fit.dataset.footage, fit.dataset.design.split, fit.evaluation.scores
     pictures = [NoSpikes.fit(footage, split, fold).picture for fold in split.folds]
-    smooth = score(footage, split.folds, constant(pictures), np.arange(0), False).table["psnr"]
+    smooth = score(footage, split.folds, constant(pictures), np.arange(0)).table["psnr"]
     return scores["psnr"] - max(smooth.mean(), scores["references"]["mean_frame"]["psnr"])
 
 

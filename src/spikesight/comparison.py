@@ -163,7 +163,6 @@ def _score(checkpoint: Checkpoint, trials: Trials, footage: Footage) -> Scored:
         checkpoint.design.split.folds,
         lambda fold, frames: checkpoint.reconstruct(fold, counts, frames),
         keep=np.arange(0),
-        authors=False,
     )
 
 

@@ -18,7 +18,7 @@ from .no_spikes import best_smoothing
 from .population import behaviour_as_units
 from .recording import Recording, same_rate
 from .results import Result
-from .scores import CHUNK_PIXELS, constant, score
+from .scores import CHUNK_PIXELS, batches, constant, score
 from .splits import Fold, distance_to
 from .trials import Trials
 
@@ -128,7 +128,7 @@ def _reconstruct(
     step = CHUNK_PIXELS // checkpoint.mean_frame.size
     for number, weight in enumerate(weights):
         for wanted in map(np.flatnonzero, (held_out[number], ~held_out.any(axis=0))):
-            for rows in (wanted[at : at + step] for at in range(0, len(wanted), step)):
+            for rows in batches(wanted, step):
                 drawn = checkpoint.reconstruct(number, counts, frames[rows])
                 images[frames[rows]] += weight[rows, None, None] * drawn
     images.clip(0, 1, out=images)

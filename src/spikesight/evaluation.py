@@ -44,7 +44,6 @@ def evaluate(
     checkpoint: Checkpoint,
     keep: np.ndarray | None = None,
     quiet: bool = False,
-    authors: bool = True,
 ) -> Evaluation:
     """Reconstruct and score every held-out frame, keeping the images of `keep` (default: all)."""
     design, footage = checkpoint.design, dataset.footage
@@ -59,7 +58,7 @@ def evaluate(
             bar.update(len(frames))
             return images
 
-        scored = score(footage, split.folds, draw, keep, authors)
+        scored = score(footage, split.folds, draw, keep)
         spike_free = references(footage, split)
     details = {
         "p_value": information_p_value(dataset, checkpoint.settings["seed"]),

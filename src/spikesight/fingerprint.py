@@ -22,7 +22,7 @@ FITTING_CODE = (
         "footage",
     ),
     *("framing", "population", "recording", "scores", "settings", "significance", "splits"),
-    *("interruption", "likeness", "no_spikes", "trials"),
+    *("interruption", "likeness", "metrics", "no_spikes", "trials"),
     *("statistics", "studies/jobs", "studies/outcome", "training"),
 )
 LIBRARIES = ("numpy", "pandas", "scikit-image", "scipy", "torch")

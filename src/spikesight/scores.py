@@ -8,20 +8,19 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 from scipy import fft
-from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from .decoders.images import mean_frame, shrink
 from .footage import Footage
 from .interruption import in_threads
+from .metrics import MAX_PSNR, frame_scores
 from .no_spikes import NoSpikes
 from .splits import Fold, Split, nearest
 from .statistics import Blocks
 
-MAX_PSNR = 60.0  # dB; an exact frame's is infinite, and rounding to 8 bits alone leaves 59
-AUTHORS_DATA_RANGE = 2  # what scikit-image before 0.20 assumed for floats
 IDENTIFICATION_SECONDS = 1.0
 CHUNK_PIXELS = 2**25  # drawn at a time
 PIECE_PIXELS = 2**21  # scored by one thread at a time
+CACHED_PIXELS = 2**16  # in one array operation, so that it stays in the processor's cache
 BOUNDS = {
     "psnr": (0, MAX_PSNR),
     "gain_db": (-MAX_PSNR, MAX_PSNR),
@@ -58,65 +57,48 @@ class Scored:
         return {name: value.value for name, value in estimates.items()} | {"intervals": intervals}
 
 
-def score_frame(truth: np.ndarray, image: np.ndarray, authors: bool = True) -> dict[str, float]:
-    """Scores of one image from 0 to 1. `pixel_r` is 0 where either picture is uniform."""
-    mse = float(np.mean((truth - image) ** 2, dtype=np.float64))
-    psnr = peak_signal_noise_ratio(truth, image, data_range=1) if mse else MAX_PSNR
-    a, b = (truth - truth.mean()).ravel(), (image - image.mean()).ravel()
-    norm = float(a @ a) * float(b @ b)
-    scores = {
-        "ssim": structural_similarity(truth, image, data_range=1),
-        "psnr": min(psnr, MAX_PSNR),
-        "pixel_r": float(a @ b) / norm**0.5 if np.ptp(truth) and np.ptp(image) and norm else 0.0,
-        "mse": mse,
-    }
-    if authors:
-        scores["ssim_authors"] = structural_similarity(truth, image, data_range=AUTHORS_DATA_RANGE)
-    return scores
-
-
-def score(
-    footage: Footage, folds: Sequence[Fold], draw: Draw, keep: np.ndarray, authors: bool = True
-) -> Scored:
-    """Score what `draw` makes of each fold's test frames, keeping the images of frames `keep`.
-
-    `authors` adds SSIM in the paper's convention, which nearly doubles the time.
-    """
+def score(footage: Footage, folds: Sequence[Fold], draw: Draw, keep: np.ndarray) -> Scored:
+    """Score what `draw` makes of each fold's test frames, keeping the images of frames `keep`."""
     shape = footage.frames.shape[1:]
     images = np.empty((len(keep), *shape), np.float32)
     pixel_error, spectral_error, tables = np.zeros(shape), np.zeros(shape), []
+    n_threads = effective_n_jobs(None)
     for number, fold in enumerate(folds):
-        for frames in np.array_split(
-            fold.test, -(-fold.test.size * pixel_error.size // CHUNK_PIXELS)
-        ):
+        for frames in batches(fold.test, CHUNK_PIXELS // pixel_error.size):
             drawn = np.clip(draw(number, frames), 0, 1, dtype=np.float32)
             kept = np.isin(frames, keep)
             images[np.searchsorted(keep, frames[kept])] = drawn[kept]
-            parts = np.array_split(np.arange(len(frames)), -(-drawn.size // PIECE_PIXELS))
-            pieces = in_threads(
-                lambda pair: _score_frames(*pair, authors=authors),
-                ((footage.frames[frames[rows]], drawn[rows]) for rows in parts),
-                effective_n_jobs(None),
-            )
-            rows = [row for piece, _, _ in pieces for row in piece]
+            step = PIECE_PIXELS // pixel_error.size
+            pairs = zip(batches(footage.frames[frames], step), batches(drawn, step), strict=True)
+            pieces = in_threads(lambda pair: _score_frames(*pair), pairs, n_threads)
             pixel_error += sum(pixels for _, pixels, _ in pieces)
             spectral_error += sum(spectrum for _, _, spectrum in pieces)
-            table = pd.DataFrame(rows, index=pd.Index(frames, name="frame"), dtype=float)
-            tables.append(table.assign(identification=_identified(footage, frames, drawn)))
+            rows = [row for piece, _, _ in pieces for row in piece]
+            columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+            columns["identification"] = _identified(footage, frames, drawn)
+            tables.append(pd.DataFrame(columns, pd.Index(frames, name="frame")))
     table = pd.concat(tables).sort_index()
     return Scored(table, pixel_error / len(table), _rings(spectral_error) / len(table), images)
 
 
+def batches(array: np.ndarray, size: int) -> list[np.ndarray]:
+    size = max(1, size)
+    return [array[at : at + size] for at in range(0, len(array), size)]
+
+
 def _score_frames(
-    frames: np.ndarray, images: np.ndarray, authors: bool
-) -> tuple[list[dict[str, float]], np.ndarray, np.ndarray]:
-    """Each frame's scores, and the summed squared error by pixel and by frequency."""
-    rows, (pixels, spectrum) = [], np.zeros((2, *frames.shape[1:]))
-    for frame, image in zip(frames, images, strict=True):
-        truth = frame / np.float32(255)
-        rows.append(score_frame(truth, image, authors))
-        pixels += (truth - image) ** 2
-        spectrum += fft.dctn(truth - image, norm="ortho") ** 2
+    frames: np.ndarray, images: np.ndarray
+) -> tuple[list[dict[str, np.ndarray]], np.ndarray, np.ndarray]:
+    """The frames' scores, and the summed squared error by pixel and by frequency."""
+    rows, (pixels, spectrum) = [], np.zeros((2, *frames.shape[1:]), np.float32)
+    step = CACHED_PIXELS // pixels.size
+    for shown, drawn in zip(batches(frames, step), batches(images, step), strict=True):
+        shown = shown / np.float32(255)
+        rows.append(frame_scores(shown, drawn))
+        error = shown - drawn
+        pixels += np.einsum("fyx,fyx->yx", error, error)
+        error = fft.dctn(error, axes=(1, 2), norm="ortho", overwrite_x=True)
+        spectrum += np.einsum("fyx,fyx->yx", error, error)
     return rows, pixels, spectrum
 
 
@@ -166,12 +148,20 @@ def possible(name: str, interval: tuple[float, float] | None) -> list[float] | N
 
 def _identified(footage: Footage, frames: np.ndarray, images: np.ndarray) -> np.ndarray:
     """Whether the frame of the whole movie that is most like each image is the right one."""
-    movie = footage.thumbnails.reshape(len(footage.thumbnails), -1)
-    centre = movie.mean(axis=0)
-    movie = movie - centre
+
+    def centred() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        movie = footage.thumbnails.reshape(len(footage.thumbnails), -1)
+        centre = movie.mean(axis=0)
+        movie = movie - centre
+        return centre, movie, np.einsum("fp,fp->f", movie, movie) / 2
+
+    centre, movie, half_norms = footage.shared("centred", centred)
     wanted = shrink(images).reshape(len(images), -1) - centre
-    distance = (movie**2).sum(axis=1) - 2 * wanted @ movie.T
-    return (np.abs(distance.argmin(axis=1) - frames) <= identification_tolerance(footage)) * 1.0
+    best = [
+        (half_norms - part @ movie.T).argmin(axis=1)
+        for part in batches(wanted, CHUNK_PIXELS // len(movie))
+    ]
+    return (np.abs(np.concatenate(best) - frames) <= identification_tolerance(footage)) * 1.0
 
 
 def _rings(power: np.ndarray) -> np.ndarray:

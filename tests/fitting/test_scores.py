@@ -9,7 +9,8 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import spikesight
 from spikesight.footage import Footage
-from spikesight.scores import MAX_PSNR, score, score_frame
+from spikesight.metrics import MAX_PSNR, frame_scores
+from spikesight.scores import score
 from spikesight.splits import Fold
 
 
@@ -43,9 +44,23 @@ def test_references_and_scaled_score_by_hand(small):
 
 
 def test_exact_and_blank_frames_stay_finite():
-    frame = np.random.default_rng(0).random((8, 8), np.float32)
-    assert score_frame(frame, frame)["psnr"] == MAX_PSNR
-    assert score_frame(np.full_like(frame, 0.3), frame)["pixel_r"] == 0
+    frame = np.random.default_rng(0).random((1, 8, 8), np.float32)
+    assert frame_scores(frame, frame)["psnr"] == MAX_PSNR
+    assert frame_scores(np.full_like(frame, 0.3), frame)["pixel_r"] == 0
+
+
+@given(st.integers(7, 70), st.integers(7, 70), st.floats(0, 1), st.floats(0, 1), st.floats(0, 1))
+def test_ssim_equals_scikit_images_at_any_shape_level_and_contrast(
+    high, wide, level, spread, noise
+):
+    rng = np.random.default_rng(high * wide)
+    shown = (level + spread * rng.normal(size=(2, high, wide))).clip(0, 1).astype(np.float32)
+    images = (shown + noise * rng.normal(size=shown.shape)).clip(0, 1).astype(np.float32)
+    scores = frame_scores(shown, images)
+    for name, data_range in (("ssim", 1), ("ssim_authors", 2)):
+        pairs = zip(shown.astype(float), images.astype(float), strict=True)
+        expected = [structural_similarity(a, b, data_range=data_range) for a, b in pairs]
+        np.testing.assert_allclose(scores[name], expected, atol=2e-6)
 
 
 def test_output_is_clipped_before_scoring():

@@ -68,7 +68,7 @@ def run_job(job: Job, recording: Recording, data_key: str, code_key: str) -> Fin
                 outcomes[key] = str(error)
                 continue
             mixed = replace(fit.dataset, counts={**fit.dataset.counts, "test": fed.test_counts})
-            scored = evaluate(mixed, fit.checkpoint, np.arange(0), quiet=True, authors=False)
+            scored = evaluate(mixed, fit.checkpoint, np.arange(0), quiet=True)
             outcomes[key] = Outcome.of(scored, fit.training_seconds)
     forget_training(fit.dataset, job.settings)
     return Finished(job, outcomes, fit.checkpoint if job.keep_weights else None)
