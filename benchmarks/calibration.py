@@ -12,11 +12,11 @@ from blind import KINDS, QUICK, blind_recording, wander
 from joblib import Parallel, delayed
 
 import spikesight
-from spikesight.dataset import prepare
-from spikesight.settings import PopulationSettings, SplitSettings
-from spikesight.significance import information_p_value
+from spikesight.data.dataset import prepare
+from spikesight.data.settings import PopulationSettings, SplitSettings
+from spikesight.evaluation.information import information_p_value
+from spikesight.evaluation.intervals import Blocks, with_draws
 from spikesight.simulation import AreaModel, make_movie, simulate
-from spikesight.statistics import Blocks, with_draws
 
 FRAMES, SIZE, REPEATS, CELLS = 900, 24, 4, 40
 SPLITS = ("frames", "clips", "repeats", "clips+repeats")

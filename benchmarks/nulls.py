@@ -18,12 +18,12 @@ from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 import spikesight
-from spikesight.dataset import footage_of, prepare
-from spikesight.fitting import run_fit
-from spikesight.no_spikes import NoSpikes
-from spikesight.scores import constant, score
-from spikesight.settings import FitSettings
-from spikesight.significance import information_p_value
+from spikesight.data.dataset import prepare, stimulus_of
+from spikesight.data.settings import FitSettings
+from spikesight.evaluation.fitting import run_fit
+from spikesight.evaluation.information import information_p_value
+from spikesight.evaluation.no_spikes import NoSpikes
+from spikesight.evaluation.scores import constant, score
 from spikesight.simulation import AreaModel, make_movie, simulate
 
 DECODERS = ("template", "ridge", "kernel-ridge", "receptive-field", "paper")
@@ -33,17 +33,19 @@ SLOW = ("drifting", "repeating 1 s", "repeating 3 s", "repeating 10 s")
 SMALL_NETWORK = {"width": 1 / 32, "epochs": 3}
 
 
-def fitted(recording, footage, **terms):
+def fitted(recording, stimulus, **terms):
     network = SMALL_NETWORK if terms["decoder"] == "paper" else {}
     with threadpool_limits(1), parallel_config("sequential"):
-        return run_fit(recording, FitSettings().with_terms(terms | network), footage, 0, quiet=True)
+        return run_fit(
+            recording, FitSettings().with_terms(terms | network), stimulus, 0, quiet=True
+        )
 
 
 def above_constant(fit):
     """dB above the better of the mean frame and the smoothed one that `no_spikes` starts from."""
-    footage, split, scores = fit.dataset.footage, fit.dataset.design.split, fit.evaluation.scores
-    pictures = [NoSpikes.fit(footage, split, fold).picture for fold in split.folds]
-    smooth = score(footage, split.folds, constant(pictures), np.arange(0)).table["psnr"]
+    stimulus, split, scores = fit.dataset.stimulus, fit.dataset.design.split, fit.evaluation.scores
+    pictures = [NoSpikes.fit(stimulus, split, fold).picture for fold in split.folds]
+    smooth = score(stimulus, split.folds, constant(pictures), np.arange(0)).table["psnr"]
     return scores["psnr"] - max(smooth.mean(), scores["references"]["mean_frame"]["psnr"])
 
 
@@ -51,21 +53,21 @@ def noise_run(seed, decoders=DECODERS, splits=SPLITS, windows=WINDOWS):
     movie, rows = make_movie(600, 16, seed), []
     seeing = simulate(movie, {"area": AreaModel(40)}, n_repeats=4, seed=seed, **QUICK)
     nulls = {"Poisson": blind_recording("independent", movie, seed), "shuffled": seeing}
-    footage = footage_of(seeing)
+    stimulus = stimulus_of(seeing)
     for null, decoder, split, window in product(nulls, decoders, splits, windows):
         terms = {"decoder": decoder, "split": split, "window": window}
-        fit = fitted(nulls[null], footage, shuffle=null == "shuffled", folds=3, seed=seed, **terms)
+        fit = fitted(nulls[null], stimulus, shuffle=null == "shuffled", folds=3, seed=seed, **terms)
         rows.append(terms | {"null": null, "dB": above_constant(fit)})
     return rows
 
 
 def slow_run(seed, name, movie, decoders=DECODERS[:4], kinds=SLOW):
-    rows, footage = [], None
+    rows, stimulus = [], None
     for kind in kinds:
         recording = blind_recording(kind, movie, seed, cells=100, repeats=6)
-        footage = footage or footage_of(recording)
+        stimulus = stimulus or stimulus_of(recording)
         for decoder in decoders:
-            fit = fitted(recording, footage, decoder=decoder, window=WINDOWS[seed % 2])
+            fit = fitted(recording, stimulus, decoder=decoder, window=WINDOWS[seed % 2])
             scores = fit.evaluation.scores
             row = {"gain_db": scores["gain_db"], "above": scores["intervals"]["gain_db"][0] > 0}
             rows.append(row | {"movie": name, "cells": kind, "decoder": decoder})
@@ -74,10 +76,10 @@ def slow_run(seed, name, movie, decoders=DECODERS[:4], kinds=SLOW):
 
 def window_run(seed):
     recording, rows = white_noise_recording(seed, hold=1 + seed % 2), []
-    footage = footage_of(recording)
+    stimulus = stimulus_of(recording)
     for split, window in product(SPLITS[:2] + SPLITS[3:], ("-3:-1", "-1:-1", "12:15", "0:5")):
         settings = FitSettings().with_terms({"split": split, "window": window})
-        dataset = prepare(recording, settings.population, settings.split, seed, footage)
+        dataset = prepare(recording, settings.population, settings.split, seed, stimulus)
         found = information_p_value(dataset, seed) < 0.05
         rows.append({"split": split, "window": window, "found": 100.0 * found})
     return rows

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from spikesight import read_recording
-from spikesight.framing import Framing
-from spikesight.readers.movies import read_movie
+from spikesight.data.framing import Framing
+from spikesight.readers.stimuli import read_movie
 
 UNITS, REPEATS, FRAMES, FRAME_RATE, SAMPLING_RATE = 1000, 10, 3600, 30, 30_000
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from measure import measure
 
-from spikesight.framing import Framing
+from spikesight.data.framing import Framing
 from spikesight.simulation import AreaModel, make_movie, simulate
 
 SIZES = {"baseline": (2000, 3600), "10× cells": (20_000, 3600), "10× frames": (2000, 36_000)}

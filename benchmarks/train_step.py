@@ -18,11 +18,16 @@ import torch.nn.functional as F
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
-from spikesight.decoders.paper.hardware import Hardware, torch_settings
-from spikesight.decoders.paper.network import Architecture, DoublingConv, Network, fastest_doubling
-from spikesight.decoders.paper.settings import NetworkSettings
-from spikesight.decoders.paper.step import ADAM_EPSILON, TrainingStep
-from spikesight.decoders.paper.training import shuffled_batches
+from spikesight.decoders.network.hardware import Hardware, torch_settings
+from spikesight.decoders.network.network import (
+    Architecture,
+    DoublingConv,
+    Network,
+    fastest_doubling,
+)
+from spikesight.decoders.network.settings import NetworkSettings
+from spikesight.decoders.network.step import ADAM_EPSILON, TrainingStep
+from spikesight.decoders.network.training import shuffled_batches
 
 ROUNDS = 5
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from spikesight.anatomy import AREAS, REGIONS
-from spikesight.errors import InputError
-from spikesight.recording import Recording
+from spikesight.data.anatomy import AREAS, REGIONS
+from spikesight.data.recording import Recording
 from spikesight.simulation import AREA_MODELS, AreaModel, make_movie, simulate
 from spikesight.simulation.__main__ import main
 from spikesight.simulation.tuning import DIRECTIONS, rf_area, selectivity
+from spikesight.util.errors import InputError
 
 DATA = Path(__file__).parents[1] / "data"
 QUICK = {"tuning": False, "spike_times": False}

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import decode, fit
-    from .errors import InputError
+    from .data.recording import Recording
     from .readers import read_recording
-    from .recording import Recording
+    from .util.errors import InputError
 
 __all__ = ["InputError", "Recording", "decode", "fit", "read_recording"]
 

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from .checkpoint import Checkpoint
-from .conditions import decode_recording
-from .destination import CHECKPOINT, check_destination
-from .errors import InputError
-from .files import PathLike
-from .fitting import run_fit
-from .framing import Framing
+from .data.framing import Framing
+from .data.recording import Recording
+from .data.settings import FitSettings
+from .decoders.checkpoint import Checkpoint
+from .decoders.training import forget_training
+from .evaluation.conditions import decode_recording
+from .evaluation.fitting import run_fit
+from .evaluation.result import Result
 from .readers import read_recording
-from .readers.frame_list import read_frame_list
+from .readers.formats.frame_list import read_frame_list
 from .readers.options import DefaultLatency
-from .recording import Recording
-from .results import Result
-from .settings import FitSettings
-from .training import forget_training
-from .workers import all_threads
+from .report.destination import CHECKPOINT, check_destination
+from .util.errors import InputError
+from .util.files import PathLike
+from .util.workers import all_threads
 
 
 @all_threads()
@@ -45,7 +45,7 @@ def fit(
     if out is not None:
         check_destination(out, [*_inputs(recording), *lists], is_fit=True)
     done = run_fit(recording, settings)
-    result = Result.of(done.evaluation, done.dataset.footage.frames, done.checkpoint)
+    result = Result.of(done.evaluation, done.dataset.stimulus.frames, done.checkpoint)
     if out is not None:
         result.save(out)
     forget_training(done.dataset, settings)

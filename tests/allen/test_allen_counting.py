@@ -4,10 +4,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spikesight.errors import InputError
 from spikesight.readers.allen import AllenOptions, read_allen
 from spikesight.readers.allen.cache import Cache
 from spikesight.readers.allen.units import quality_tests
+from spikesight.util.errors import InputError
 
 from .bucket import SESSIONS, write_nwb
 from .planted import MOVIE_THREE, plant_movie, plant_session

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spikesight.commands import download as command
-from spikesight.errors import InputError
+from spikesight.cli import download as command
 from spikesight.readers.allen import AllenOptions, download, is_allen, read_allen, remote
+from spikesight.util.errors import InputError
 
 from .bucket import SESSIONS, nwb_path, serve, write_cache, write_nwb
 from .planted import MOVIE_ONE

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spikesight.errors import InputError
-from spikesight.framing import Framing
+from spikesight.data.framing import Framing
+from spikesight.data.recording import INTERVAL_EDGES, Recording
 from spikesight.readers.allen import AllenOptions, is_allen, read_allen, reading, source_files
-from spikesight.recording import INTERVAL_EDGES, Recording
+from spikesight.util.errors import InputError
 
 from .bucket import SESSIONS, nwb_path, template_path, write_cache, write_nwb, write_template
 from .planted import MOVIE_ONE, MOVIE_THREE, POSITIONS, plant_movie, plant_session

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spikesight.errors import InputError
+from spikesight.data.recording import Recording
 from spikesight.readers.allen import AllenOptions, download, read_allen
-from spikesight.recording import Recording
+from spikesight.util.errors import InputError
 
 from .bucket import nwb_path, serve, write_cache
 from .planted import MOVIE_ONE, MOVIE_THREE

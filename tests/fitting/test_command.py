@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import spikesight
-from spikesight.cli import main
-from spikesight.tables import write_table
+from spikesight.cli.command import main
+from spikesight.util.tables import write_table
 
 FIT = ["fit", "spikes.npz", "--movie", "movie.npy", "--out", "out"]
 
@@ -115,7 +115,7 @@ def test_mistyped_keywords(small, terms, message):
 def test_help_loads_no_heavy_library():
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['numpy', 'pydantic', 'pandas', 'torch']))\n"
-        "from spikesight.cli import main; main(['fit', '--help'])"
+        "from spikesight.cli.command import main; main(['fit', '--help'])"
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "--test-frames" in run.stdout

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import spikesight
-from spikesight.checkpoint import Checkpoint
-from spikesight.dataset import prepare
-from spikesight.decoders.images import mix, resample, shrink
+from spikesight.data.dataset import prepare
+from spikesight.data.images import mix, resample, shrink
+from spikesight.data.recording import Validity
+from spikesight.data.settings import PopulationSettings, SplitSettings
+from spikesight.decoders.checkpoint import Checkpoint
 from spikesight.decoders.ridge import PENALTIES, RBF_DECAYS, RidgeDecoder
 from spikesight.decoders.template import _smooth
-from spikesight.recording import Validity
-from spikesight.settings import PopulationSettings, SplitSettings
 from spikesight.simulation import make_movie
 
 DECODERS = ["template", "ridge", "kernel-ridge", "receptive-field", "paper"]
@@ -111,7 +111,7 @@ def test_template_smoothing_is_gaussian_process_regression():
 
 
 def test_mixing_frames_in_runs_is_a_matrix_product(monkeypatch):
-    monkeypatch.setattr("spikesight.decoders.images.CHUNK", 7 * 20)
+    monkeypatch.setattr("spikesight.data.images.CHUNK", 7 * 20)
     rng = np.random.default_rng(0)
     frames = rng.integers(0, 256, (50, 4, 5), np.uint8)
     weights = rng.random((9, 50)) * (rng.random((9, 50)) < 0.1)
@@ -164,7 +164,7 @@ def test_the_narrowed_network_clearly_beats_the_mean_frame_on_the_example(reques
 
 
 def test_finished_folds_of_a_network_survive_an_interruption(small, monkeypatch):
-    from spikesight import training
+    from spikesight.decoders import training
 
     terms, real, calls = {"decoder": "paper", "folds": 3, **TINY}, training.fit_decoder, []
     unbroken = spikesight.fit(small, **terms)
@@ -183,14 +183,14 @@ def test_finished_folds_of_a_network_survive_an_interruption(small, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    "failing", ["spikesight.fitting.evaluate", "spikesight.results.write_json"]
+    "failing", ["spikesight.evaluation.fitting.evaluate", "spikesight.evaluation.result.write_json"]
 )
 def test_a_failure_after_training_loses_no_network(small, tmp_path, monkeypatch, failing):
     terms = {"decoder": "paper", "folds": 2, "out": tmp_path / "out", **TINY}
     with monkeypatch.context() as patch, pytest.raises(TypeError):
         patch.setattr(failing, None)
         spikesight.fit(small, **terms)
-    monkeypatch.setattr("spikesight.training.fit_decoder", None)
+    monkeypatch.setattr("spikesight.decoders.training.fit_decoder", None)
     assert len(spikesight.fit(small, **terms).checkpoint.decoders) == 2
     assert not list((tmp_path / "scratch").rglob("*.npz"))
 
@@ -198,7 +198,7 @@ def test_a_failure_after_training_loses_no_network(small, tmp_path, monkeypatch,
 def test_decoders_need_only_torch_and_numpy():
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['pandas', 'scipy', 'pydantic', 'PIL']))\n"
-        "from spikesight.decoders.catalogue import decoder_class\n"
+        "from spikesight.decoders.registry import decoder_class\n"
         f"for name in {DECODERS}: decoder_class(name)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

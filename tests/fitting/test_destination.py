@@ -13,8 +13,8 @@ import pytest
 
 import spikesight
 from spikesight import InputError
-from spikesight.checkpoint import Checkpoint
-from spikesight.destination import FILES
+from spikesight.decoders.checkpoint import Checkpoint
+from spikesight.report.destination import FILES
 
 
 def contents(folder):
@@ -42,7 +42,7 @@ def test_earlier_results_are_replaced_whole_or_not_at_all(small, fitted, tmp_pat
     before = contents(tmp_path)
     other = spikesight.fit(small, split="frames", area="CA1")
     with monkeypatch.context() as patch, pytest.raises(TypeError):
-        patch.setattr("spikesight.results.write_json", None)
+        patch.setattr("spikesight.evaluation.result.write_json", None)
         other.save(tmp_path)
     assert contents(tmp_path) == before
     other.save(tmp_path)
@@ -76,7 +76,7 @@ def test_ctrl_c_with_two_workers_ends_quietly(seeing, tmp_path):
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from spikesight.decoders.receptive_field import decoder as d\n"
         "real = d.estimate; d.estimate = lambda *a: print(flush=True) or real(*a)\n"
-        "from spikesight.cli import main; main(['fit', 'recording.npz', '--out', 'out'])"
+        "from spikesight.cli.command import main; main(['fit', 'recording.npz', '--out', 'out'])"
     )
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": tmp_path}
     environment = os.environ | {"SPIKESIGHT_WORKERS": "2"}

@@ -6,9 +6,9 @@ import pytest
 from nulls import DECODERS, noise_run, slow_run, window_run
 
 import spikesight
-from spikesight.dataset import footage_of, prepare
-from spikesight.no_spikes import NoSpikes
-from spikesight.settings import PopulationSettings, SplitSettings
+from spikesight.data.dataset import prepare, stimulus_of
+from spikesight.data.settings import PopulationSettings, SplitSettings
+from spikesight.evaluation.no_spikes import NoSpikes
 
 
 @pytest.mark.parametrize("decoder", DECODERS[:3])
@@ -38,7 +38,7 @@ def no_spikes(movie, **split):
     recording = spikesight.read_recording(np.ones((2, len(movie), 1)), movie=movie)
     data = prepare(recording, PopulationSettings(), SplitSettings(**split), 0)
     fold = data.design.split.folds[0]
-    return fold, NoSpikes.fit(footage_of(recording), data.design.split, fold).draw(fold.test)
+    return fold, NoSpikes.fit(stimulus_of(recording), data.design.split, fold).draw(fold.test)
 
 
 def test_no_spikes_interpolates_a_steady_change():

@@ -3,10 +3,10 @@
 import pytest
 
 import spikesight
-from spikesight.anatomy import REGIONS
-from spikesight.dataset import prepare
-from spikesight.settings import PopulationSettings, SplitSettings
-from spikesight.significance import information_p_value
+from spikesight.data.anatomy import REGIONS
+from spikesight.data.dataset import prepare
+from spikesight.data.settings import PopulationSettings, SplitSettings
+from spikesight.evaluation.information import information_p_value
 
 
 @pytest.fixture(scope="module")

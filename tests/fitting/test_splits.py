@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spikesight import InputError, Recording
-from spikesight.dataset import Dataset, prepare
-from spikesight.population import choose_units, resampled_animals, windowed
-from spikesight.recording import Validity
-from spikesight.settings import FitSettings, PopulationSettings
+from spikesight.data.dataset import Dataset, prepare
+from spikesight.data.population import choose_units, resampled_animals, windowed
+from spikesight.data.recording import Validity
+from spikesight.data.settings import FitSettings, PopulationSettings
 
 
 def numbered(n_frames, n_repeats=4):

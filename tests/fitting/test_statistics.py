@@ -7,16 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.signal import lfilter
 
-from spikesight.dataset import footage_of, prepare
-from spikesight.settings import PopulationSettings, SplitSettings
-from spikesight.significance import information_p_value
-from spikesight.statistics import (
-    Blocks,
-    Estimate,
-    exact_correlation,
-    holm,
-    with_draws,
-)
+from spikesight.data.dataset import prepare, stimulus_of
+from spikesight.data.settings import PopulationSettings, SplitSettings
+from spikesight.evaluation.information import information_p_value
+from spikesight.evaluation.intervals import Blocks, Estimate, exact_correlation, holm, with_draws
 
 SPLITS = ["frames", "clips", "repeats", "clips+repeats"]
 
@@ -26,9 +20,9 @@ def wander(rng, shape, carry):
     return lfilter([(1 - carry**2) ** 0.5], [1, -carry], noise, axis=0)[500:]
 
 
-def p_value(recording, split, footage=None, **population):
+def p_value(recording, split, stimulus=None, **population):
     data = prepare(
-        recording, PopulationSettings(**population), SplitSettings(kind=split), 0, footage
+        recording, PopulationSettings(**population), SplitSettings(kind=split), 0, stimulus
     )
     return information_p_value(data, 0)
 
@@ -100,13 +94,13 @@ def test_vision_is_detected_and_shuffled_spikes_are_not(seeing, split):
 
 @pytest.mark.parametrize("split", SPLITS)
 def test_drift_and_shared_noise_are_not_taken_for_vision(small, split):
-    footage, found = footage_of(small), []
+    stimulus, found = stimulus_of(small), []
     for seed in range(100):
         rng = np.random.default_rng(seed)
         gain = wander(rng, (4 * 270, 81), (0.9, 0.99, 0.999)[seed % 3]).reshape(4, 270, 81)
         gain += np.linspace(-1, 1, 270)[:, None] * rng.normal(size=81)
         counts = rng.poisson(0.5 * np.exp(0.4 * (gain[..., 1:] + gain[..., :1])))
-        found.append(p_value(replace(small, counts=counts), split, footage) < 0.05)
+        found.append(p_value(replace(small, counts=counts), split, stimulus) < 0.05)
     assert np.mean(found) <= 0.11  # 5%, and the chance in 100 runs
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import spikesight
 from spikesight import InputError, read_recording
-from spikesight.trials import Trials
+from spikesight.data.trials import Trials
 
 FITS = [
     {"split": "repeats"},

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import spikesight
-from spikesight.checkpoint import Checkpoint
-from spikesight.files import write_archive
-from spikesight.framing import Framing
+from spikesight.data.framing import Framing
+from spikesight.decoders.checkpoint import Checkpoint
+from spikesight.util.files import write_archive
 
 V1 = Path(__file__).parent / "v1"
 

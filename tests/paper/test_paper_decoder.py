@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from paper_support import gratings
 
-from spikesight.decoders.paper import training
-from spikesight.decoders.paper.decoder import PaperDecoder
-from spikesight.decoders.paper.network import Architecture
-from spikesight.decoders.paper.settings import NetworkSettings
-from spikesight.errors import TrainingError, UnsupportedFit
-from spikesight.files import read_arrays, write_arrays
+from spikesight.decoders.network import training
+from spikesight.decoders.network.decoder import PaperDecoder
+from spikesight.decoders.network.network import Architecture
+from spikesight.decoders.network.settings import NetworkSettings
+from spikesight.util.errors import TrainingError, UnsupportedFit
+from spikesight.util.files import read_arrays, write_arrays
 
 TINY = NetworkSettings(width=1 / 64, epochs=4)
 

@@ -4,7 +4,7 @@ import torch
 from scipy.signal import correlate2d
 from torch import nn
 
-from spikesight.decoders.paper.network import (
+from spikesight.decoders.network.network import (
     Architecture,
     DoublingConv,
     FoldedConv,
@@ -12,8 +12,8 @@ from spikesight.decoders.paper.network import (
     HalvingConv,
     Network,
 )
-from spikesight.decoders.paper.settings import NetworkSettings
-from spikesight.errors import InputError
+from spikesight.decoders.network.settings import NetworkSettings
+from spikesight.util.errors import InputError
 
 
 def published(cells):

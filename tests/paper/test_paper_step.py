@@ -11,17 +11,17 @@ import torch.nn.functional as F
 from paper_support import gratings
 from torch._dynamo.testing import CompileCounter
 
-from spikesight.decoders.paper.hardware import Hardware, working_compiler
-from spikesight.decoders.paper.network import (
+from spikesight.decoders.network.hardware import Hardware, working_compiler
+from spikesight.decoders.network.network import (
     Architecture,
     DoublingConv,
     FoldedConv,
     GpuFoldedConv,
     Network,
 )
-from spikesight.decoders.paper.settings import NetworkSettings
-from spikesight.decoders.paper.step import TrainingStep
-from spikesight.files import members
+from spikesight.decoders.network.settings import NetworkSettings
+from spikesight.decoders.network.step import TrainingStep
+from spikesight.util.files import members
 
 CPU = torch.device("cpu")
 BATCHES = torch.arange(40).view(5, 8)

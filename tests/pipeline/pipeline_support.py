@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
-from spikesight.project import create_project
+from spikesight.pipeline.project import create_project
 from spikesight.simulation import AREA_MODELS, make_movie, simulate
 
 REPOSITORY = Path(__file__).parents[2]

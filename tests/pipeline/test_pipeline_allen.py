@@ -9,8 +9,8 @@ from allen.bucket import SESSIONS, nwb_path, serve, write_cache, write_nwb
 from pipeline_support import MAIN_FIT, new_project, stages_run
 from ruamel.yaml import YAML
 
-from spikesight.anatomy import AREAS
-from spikesight.recording import Recording
+from spikesight.data.anatomy import AREAS
+from spikesight.data.recording import Recording
 
 WATCH = "watch@inputs"
 SIZES = {"data.crop": 16, "network.width": 1 / 64, "network.epochs": 1}

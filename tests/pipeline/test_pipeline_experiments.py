@@ -6,7 +6,7 @@ import shlex
 import pytest
 from pipeline_support import MAIN_FIT, shell_blocks, small_project, stages_run
 
-from spikesight.checkpoint import Checkpoint
+from spikesight.decoders.checkpoint import Checkpoint
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_temporary_and_queued_experiments_run_the_code_of_their_snapshot(project
 
     # Once the copy is made, the first stage to run changes the workspace's code again.
     spoil = f'sed -i.old \'s/"code": 2/"code": 3/\' {shlex.quote(str(project / stage))}'
-    command = "python -m src.spikesight.stages.evaluate"
+    command = "python -m src.spikesight.pipeline.evaluate"
     project.edit("dvc.yaml", f"cmd: {command}", f"cmd: {json.dumps([spoil, command])}")
     project.dvc("exp", "run", "evaluate", "--temp", "--name", "temporary")
     assert '"code": 3' in (project / stage).read_text()

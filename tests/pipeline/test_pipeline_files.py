@@ -10,11 +10,11 @@ from dvc.utils.hydra import apply_overrides
 from pipeline_support import REPOSITORY, shell_blocks
 from ruamel.yaml import YAML
 
-from spikesight.anatomy import AREAS
-from spikesight.decoders.paper.settings import NetworkSettings
-from spikesight.errors import InputError
-from spikesight.params import load_params
+from spikesight.data.anatomy import AREAS
+from spikesight.decoders.network.settings import NetworkSettings
+from spikesight.pipeline.params import load_params
 from spikesight.studies.definition import sweep
+from spikesight.util.errors import InputError
 
 PACKAGE, PRESET = REPOSITORY / "src/spikesight", REPOSITORY / "presets/paper.yaml"
 # Error classes, lists of names, and the number of processes.

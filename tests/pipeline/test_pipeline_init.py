@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from pipeline_support import REPOSITORY, small_recording
 
-from spikesight.cli import main
-from spikesight.dataset import prepare
-from spikesight.params import load_params
+from spikesight.cli.command import main
+from spikesight.data.dataset import prepare
+from spikesight.pipeline.params import load_params
 from spikesight.readers import read_options
 from spikesight.studies.plan import plan
 

@@ -2,7 +2,7 @@
 
 from pipeline_support import new_project
 
-from spikesight.anatomy import REGIONS
+from spikesight.data.anatomy import REGIONS
 
 
 def experiment(project, target, **settings):

@@ -7,7 +7,7 @@ import pytest
 from planted import AREAS, COUNTS, IDS, MOVIE, TIMES, assert_planted, frame_rows, write_phy
 
 from spikesight import InputError, read_recording
-from spikesight.commands import recording_options
+from spikesight.cli import recording_options
 from spikesight.readers import read_options, source_files
 from spikesight.readers.options import DataOptions
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from planted import COUNTS, MOVIE, ONSETS, RATE, SAMPLES, TIMES, assert_planted, frame_rows
 
 from spikesight import InputError, read_recording
-from spikesight.readers.frame_times import Playback, read_frame_times
+from spikesight.readers.timing.frame_times import Playback, read_frame_times
 
 ROWS = frame_rows()
 

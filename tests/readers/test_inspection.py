@@ -9,8 +9,8 @@ from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 
 from spikesight import read_recording
-from spikesight.commands import inspect as command
-from spikesight.inspection import describe, inspect
+from spikesight.cli import inspect as command
+from spikesight.readers.inspection import describe, inspect
 
 
 def watching(latencies, persistence, seed=0):

@@ -6,9 +6,9 @@ from PIL import Image
 from planted import COUNTS, MOVIE
 
 from spikesight import InputError, read_recording
-from spikesight.framing import Framing
-from spikesight.readers import movies
-from spikesight.readers.movies import read_movie
+from spikesight.data.framing import Framing
+from spikesight.readers import stimuli as movies
+from spikesight.readers.stimuli import read_movie
 
 COLOUR = np.random.default_rng(1).integers(0, 256, (5, 12, 16, 3), dtype=np.uint8)
 

@@ -271,7 +271,7 @@ def test_pickles_are_refused(tmp_path):
 def test_libraries_load_only_with_their_format(tmp_path):
     np.savez(tmp_path / "s.npz", counts=COUNTS)
     code = (
-        "import sys, spikesight.commands.inspect, spikesight.readers.options\n"
+        "import sys, spikesight.cli.inspect, spikesight.readers.options\n"
         "assert not {'numpy', 'pandas'} & set(sys.modules)\n"
         "spikesight.read_recording(sys.argv[1])\n"
         "assert not {'av', 'scipy.io', 'tifffile', 'torch'} & set(sys.modules)"

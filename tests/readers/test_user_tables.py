@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from spikesight import InputError, read_recording
-from spikesight.readers import tables
-from spikesight.readers.frame_list import read_frame_list
-from spikesight.readers.hierarchy import read_hierarchy
-from spikesight.readers.spike_tables import from_table
+from spikesight.readers.formats import tables
+from spikesight.readers.formats.frame_list import read_frame_list
+from spikesight.readers.formats.hierarchy import read_hierarchy
+from spikesight.readers.formats.spike_tables import from_table
 
 CLEAN = "unit,time,area\n1,0.5,V1\n2,1.25,NA\n1,1234.5,V1\n"
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spikesight.figures.style import looks
-from spikesight.footage import Footage
-from spikesight.recording import Recording
+from spikesight.data.recording import Recording
+from spikesight.data.stimulus import Stimulus
+from spikesight.pipeline import layout, report, study
+from spikesight.report.figures.style import looks
 from spikesight.report.fits import Fits
-from spikesight.stages import layout, report, study
 from spikesight.studies.outcome import Outcome, StudyResults
 
 N_FRAMES = 80
@@ -75,4 +75,4 @@ def planted_fits(psnr, animals=0, cells=None, split="clips"):
             scores = scores.assign(identification=0.0, mse=1 / values, mean_frame_mse=0.1)
             outcomes.append(Outcome({}, 0.0, scores, *[np.empty(0)] * 4))
     results = StudyResults(pd.DataFrame(lines), outcomes, pd.DataFrame())
-    return Fits.of(results, looks(psnr), Footage(np.empty((len(values), 1, 1)), 30, False))
+    return Fits.of(results, looks(psnr), Stimulus(np.empty((len(values), 1, 1)), 30, False))

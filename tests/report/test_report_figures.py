@@ -9,12 +9,12 @@ from PIL import Image
 from report_support import recording_of
 
 import spikesight
-from spikesight.anatomy import AREAS
-from spikesight.figures import video
-from spikesight.figures.marks import Gallery
-from spikesight.figures.reconstructions import draw_results
-from spikesight.figures.style import ALERT, draw_to, looks
-from spikesight.results import Result
+from spikesight.data.anatomy import AREAS
+from spikesight.evaluation.result import Result
+from spikesight.report import video
+from spikesight.report.figures.marks import Gallery
+from spikesight.report.figures.reconstructions import draw_results
+from spikesight.report.figures.style import ALERT, draw_to, looks
 
 
 def says_simulated(path):

@@ -119,7 +119,7 @@ def test_one_area_of_still_images_repeats_its_bytes_without_torch(tmp_path):
 
     first = outputs()
     (tmp_path / "plots/figures/stale.png").touch()
-    code = "import sys, spikesight.stages.report as r; r.main(); sys.exit('torch' in sys.modules)"
+    code = "import sys, spikesight.pipeline.report as r; r.main(); sys.exit('torch' in sys.modules)"
     environment = os.environ | {"SPIKESIGHT_WORKERS": "1"}
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
     assert outputs() == first

@@ -6,7 +6,7 @@ import pytest
 from report_support import planted_fits
 from scipy import stats
 
-from spikesight.recording import Recording, Validity
+from spikesight.data.recording import Recording, Validity
 from spikesight.report import spike_statistics
 from spikesight.report.contents import Contents
 from spikesight.report.correlations import area_measures, area_points, at_one_count, correlate

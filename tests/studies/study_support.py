@@ -1,4 +1,4 @@
-from spikesight.settings import FitSettings
+from spikesight.data.settings import FitSettings
 from spikesight.studies.definition import Study
 from spikesight.studies.plan import plan
 from spikesight.studies.runner import run_study

@@ -13,12 +13,12 @@ from joblib import Parallel, delayed
 from study_support import run
 
 import spikesight
-from spikesight import fingerprint
-from spikesight.checkpoint import Checkpoint
-from spikesight.files import scratch_dir
+from spikesight.decoders.checkpoint import Checkpoint
 from spikesight.studies import jobs
 from spikesight.studies.backends import one_process_each
 from spikesight.studies.outcome import StudyResults
+from spikesight.util import fingerprint
+from spikesight.util.files import scratch_dir
 
 SWEEP = {"area": "VISp", "cells": [10, 20, 30, 40, 50], "draw": [0, 1, 2, 3]}
 BOTH = ("frames", "clips")
@@ -163,7 +163,7 @@ def test_the_worker_count_changes_no_result(small, tmp_path, monkeypatch):
 
 def test_a_failed_training_loses_no_finished_fit(small):
     entry = {"decoder": "paper", "width": 1 / 64, "epochs": 2, "learning_rate": [0.001, 1e30]}
-    with pytest.raises(spikesight.errors.TrainingError, match="learning_rate"):
+    with pytest.raises(spikesight.util.errors.TrainingError, match="learning_rate"):
         run(small, entry)
     assert len(finished()) == 1
 

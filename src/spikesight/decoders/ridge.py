@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from ..data.images import coarse, cosine_basis, mix
 from .base import Decoder, TrainingSet, filled, training_mean
-from .images import coarse, cosine_basis, mix
 
 PENALTIES = np.r_[np.logspace(-3, 3, 13), 1e9]  # the last gives the mean frame
 RBF_DECAYS = (0.1, 0.4, 1.5)

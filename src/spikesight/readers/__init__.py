@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .assembly import read_options, read_recording, source_files
+    from .read import read_options, read_recording, source_files
 
 __all__ = ["read_options", "read_recording", "source_files"]
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..recording import Recording, Validity, same_rate
+from ..data.recording import Recording, Validity, same_rate
+from ..util.errors import InputError
 
 
 def pool(recordings: Mapping[str, Recording]) -> Recording:

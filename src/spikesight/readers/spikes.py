@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ..errors import InputError
-from ..files import MAX_ARCHIVE_BYTES
-from ..recording import Recording, Validity
-from .binning import Presentations, bin_spikes
-from .columns import unit_ids
+from ..data.recording import Recording, Validity
+from ..util.errors import InputError
+from ..util.files import MAX_ARCHIVE_BYTES
+from .formats.columns import unit_ids
+from .timing.binning import Presentations, bin_spikes
 from .units import check_unit_count, describe_units
 
 MAX_SPIKES = 500_000_000

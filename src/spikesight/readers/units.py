@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..anatomy import in_order
-from ..errors import InputError
-from ..recording import UNKNOWN_AREA, Recording
-from .cells import place, require_values
-from .columns import UNIT_COLUMNS, id_text, match_columns, text, unit_ids
+from ..data.anatomy import in_order
+from ..data.recording import UNKNOWN_AREA, Recording
+from ..util.errors import InputError
+from .formats.columns import UNIT_COLUMNS, id_text, match_columns, text, unit_ids
+from .formats.tables import read_table
+from .formats.values import place, require_values
 from .sources import name_of, naming
-from .tables import read_table
 
 MAX_UNITS = 1_000_000
 

@@ -5,9 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from ..figures.matrices import draw_pairs
-from ..figures.tuning import MEASURE_LABELS, draw_hierarchy, draw_tuning
-from ..statistics import MAX_EXACT
+from ..evaluation.intervals import MAX_EXACT
 from . import captions
 from .contents import Contents, Plate, Table
 from .correlations import (
@@ -20,6 +18,8 @@ from .correlations import (
     correlate,
 )
 from .draws import Draws, compare_pairs
+from .figures.matrices import draw_pairs
+from .figures.tuning import MEASURE_LABELS, draw_hierarchy, draw_tuning
 from .study_plates import first_rows
 
 PAIRS = "Areas in pairs, at matched cell counts"

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..anatomy import HIERARCHY_SOURCES
-from ..figures.marks import by_split, ranking_score, scores_of, split_of
-from ..figures.style import SPLIT_NAMES, signed
+from ..data.anatomy import HIERARCHY_SOURCES
+from .figures.marks import by_split, ranking_score, scores_of, split_of
+from .figures.style import SPLIT_NAMES, signed
 
 INTERVALS = "Bars are 95% intervals, from resampling blocks of the movie."
 P_VALUE = (

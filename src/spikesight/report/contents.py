@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ..figures.marks import Gallery
-from ..figures.style import Sheet
+from .figures.marks import Gallery
+from .figures.style import Page
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Plate:
     name: str
     title: str
     caption: str
-    draw: Callable[[Sheet], None]
+    draw: Callable[[Page], None]
 
 
 @dataclass(frozen=True, eq=False)

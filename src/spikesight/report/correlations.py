@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..anatomy import HIERARCHY_SCORES
-from ..figures.marks import scores_of
-from ..statistics import MAX_EXACT, exact_correlation
+from ..data.anatomy import HIERARCHY_SCORES
+from ..evaluation.intervals import MAX_EXACT, exact_correlation
+from .figures.marks import scores_of
 
 TUNING = ("g_osi_sg", "g_osi_dg", "g_dsi_dg")
 UNIT_MEASURES = (*TUNING, "area_rf")

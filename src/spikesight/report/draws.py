@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ..figures.marks import scores_of
-from ..scores import possible
-from ..statistics import Blocks, Estimate, holm, with_draws
+from ..evaluation.intervals import Blocks, Estimate, holm, with_draws
+from ..evaluation.scores import possible
+from .figures.marks import scores_of
 from .fits import Fits, names, with_interval
 
 PAIR_COLUMNS = [
@@ -50,7 +50,7 @@ def pool_draws(fits: Fits, without: Sequence[str] = ()) -> tuple[pd.DataFrame, d
             sum(each[1:], each[0]) / len(each),
             pd.DataFrame([scores.mean() for scores in each]),
             int(rows["resampled_animals"].min()),
-            fits.footage.blocks(each[0].index.to_numpy()),
+            fits.stimulus.blocks(each[0].index.to_numpy()),
         )
         line: dict[str, float] = {
             "draws": len(each),

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..evaluation import example_frames
-from ..figures.marks import Gallery
-from ..figures.style import Look
-from ..footage import Footage
+from ..data.stimulus import Stimulus
+from ..evaluation.evaluate import example_frames
 from ..studies.outcome import Outcome, StudyResults
+from .figures.marks import Gallery
+from .figures.style import Symbol
 
 MAX_PICTURES = 15  # reconstructions beside each frame
 PLAIN_TERMS = {
@@ -33,10 +33,10 @@ class Fits:
     table: pd.DataFrame
     transfers: pd.DataFrame
     outcomes: list[Outcome]
-    footage: Footage
+    stimulus: Stimulus
 
     @classmethod
-    def of(cls, results: StudyResults, looks: Mapping[str, Look], footage: Footage) -> "Fits":
+    def of(cls, results: StudyResults, looks: Mapping[str, Symbol], stimulus: Stimulus) -> "Fits":
         is_own = results.table["tested_on"] == ""
         table = results.table[is_own]
         table = table.assign(
@@ -44,7 +44,7 @@ class Fits:
             colour=[looks[name].colour for name in table["population"]],
             marker=[looks[name].marker for name in table["population"]],
         )
-        return cls(table, results.table[~is_own], results.outcomes, footage)
+        return cls(table, results.table[~is_own], results.outcomes, stimulus)
 
     def per_frame(self, index: int) -> pd.DataFrame:
         """Scores whose means over test frames are the fit's."""
@@ -67,7 +67,7 @@ class Fits:
         return self.gallery(rows, outcome.frame[outcome.frame == tested])
 
     def gallery(self, rows: pd.DataFrame, frames: np.ndarray) -> Gallery:
-        shown = [("Shown", self.footage.frames[frames])]
+        shown = [("Shown", self.stimulus.frames[frames])]
         for index, name in rows["name"].items():
             outcome = self.outcomes[index]
             if len(shown) <= MAX_PICTURES and np.isin(frames, outcome.frame).all():

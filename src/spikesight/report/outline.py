@@ -3,17 +3,17 @@
 import re
 from collections.abc import Mapping
 
-from ..anatomy import REGIONS, in_order
-from ..dataset import footage_of
-from ..figures.marks import by_split
-from ..figures.style import looks
-from ..params import Params
-from ..recording import Recording
+from ..data.anatomy import REGIONS, in_order
+from ..data.dataset import stimulus_of
+from ..data.recording import Recording
+from ..pipeline.params import Params
 from ..studies.outcome import StudyResults
 from . import area_plates
 from .contents import Contents
 from .correlations import area_measures
 from .draws import pool_draws
+from .figures.marks import by_split
+from .figures.style import looks
 from .fits import Fits
 from .recording_plates import add_recording
 from .study_plates import (
@@ -56,7 +56,7 @@ class Outline:
         results: Mapping[str, StudyResults],
         hierarchy: Mapping[str, Mapping[str, float]],
     ) -> None:
-        footage = footage_of(recording)
+        stimulus = stimulus_of(recording)
         self.params, self.recording, self.results = params, recording, results
         units = recording.units
         named = sorted({name for study in results.values() for name in study.table["population"]})
@@ -66,7 +66,7 @@ class Outline:
         for name in set(named).difference(areas, params.groups):
             self.looks[name] = self.looks[spelt.get(name.lower(), name)]
         self.studies = {
-            name: Fits.of(study, self.looks, footage)
+            name: Fits.of(study, self.looks, stimulus)
             for name, study in results.items()
             if (study.table["tested_on"] == "").any()
         }

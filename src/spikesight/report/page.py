@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..figures.marks import by_split
-from ..figures.style import SIMULATED, split_name
-from ..figures.video import MAX_SLIDES
-from ..params import Params
-from ..recording import Recording
+from ..data.recording import Recording
+from ..pipeline.params import Params
 from .contents import Contents
+from .figures.marks import by_split
+from .figures.style import SIMULATED, split_name
+from .video import MAX_SLIDES
 
 SECTIONS = {"data", "studies", "study_defaults", "groups", "split", "network", "seed"}
 CODE = re.compile(r"`([\w .+-]+)`")

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from functools import partial
 
-from ..figures.cells import draw_recording, draw_variability
-from ..figures.style import Look
-from ..recording import INTERVAL_EDGES, Recording
+from ..data.recording import INTERVAL_EDGES, Recording
 from . import spike_statistics
 from .captions import count, span
 from .contents import Contents, Plate, Table
+from .figures.cells import draw_recording, draw_variability
+from .figures.style import Symbol
 
 COUNT_COLUMNS = ["region", "cells", "silent_cells", "sessions"]
 NO_TIMES = "The recording holds counts, and no spike times."
 
 
-def add_recording(contents: Contents, recording: Recording, looks: Mapping[str, Look]) -> None:
+def add_recording(contents: Contents, recording: Recording, looks: Mapping[str, Symbol]) -> None:
     table = spike_statistics.area_statistics(recording)
     contents.tables["cell_counts"] = Table(
         "Cells in each area",

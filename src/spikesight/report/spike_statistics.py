@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..anatomy import REGIONS, in_order
-from ..recording import Recording
+from ..data.anatomy import REGIONS, in_order
+from ..data.recording import Recording
 
 AXES = ("anterior_posterior", "dorsal_ventral", "left_right")
 BLOCK_COUNTS = 2**20  # of one repeat, held as floats at a time

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..figures.accuracy import draw_pixel_maps, draw_spectra
-from ..figures.curves import Setting, draw_curves
-from ..figures.marks import Gallery, by_split
-from ..figures.matrices import draw_transfer
-from ..figures.overview import draw_overview
-from ..figures.populations import draw_dots, draw_violins
 from . import captions
 from .contents import Contents, Plate
 from .draws import holm_within, pool_draws
+from .figures.accuracy import draw_pixel_maps, draw_spectra
+from .figures.curves import Setting, draw_curves
+from .figures.marks import Gallery, by_split
+from .figures.matrices import draw_transfer
+from .figures.overview import draw_overview
+from .figures.populations import draw_dots, draw_violins
 from .fits import Fits, names
 
 MAX_ROWS = 60  # of one split in one figure

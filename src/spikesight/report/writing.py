@@ -6,15 +6,15 @@ from pathlib import Path
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
-from ..figures.style import draw_to
-from ..figures.video import write_video
-from ..files import atomic
-from ..params import Params
-from ..recording import Recording
-from ..tables import write_table
-from ..workers import worker_count
+from ..data.recording import Recording
+from ..pipeline.params import Params
+from ..util.files import atomic
+from ..util.tables import write_table
+from ..util.workers import worker_count
 from .contents import Contents
+from .figures.style import draw_to
 from .page import render_page
+from .video import write_video
 
 
 def write_report(

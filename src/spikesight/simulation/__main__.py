@@ -4,8 +4,8 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import plain_errors
-from ..files import write_arrays
+from ..util.errors import plain_errors
+from ..util.files import write_arrays
 from .datasets import example, paper_size
 
 

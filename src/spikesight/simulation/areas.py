@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from numbers import Integral
 
-from ..errors import InputError
+from ..util.errors import InputError
 
 
 def check_whole(name: str, value: int, least: int) -> None:

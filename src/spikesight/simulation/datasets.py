@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..recording import Recording
+from ..data.recording import Recording
 from .areas import AREA_MODELS
 from .experiment import simulate
 from .movie import make_movie

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ..errors import InputError
-from ..readers.binning import Presentations, bin_spikes
-from ..recording import Recording
+from ..data.recording import Recording
+from ..readers.timing.binning import Presentations, bin_spikes
+from ..util.errors import InputError
 from .areas import AREA_MODELS, AreaModel, check_whole
 from .cells import FRAME_RATE, Cells, retinal_image
 from .tuning import measure_tuning

@@ -8,7 +8,7 @@ import skimage.data
 from PIL import Image, ImageOps
 from tqdm import tqdm
 
-from ..framing import MIN_SIZE
+from ..data.framing import MIN_SIZE
 from .areas import check_whole
 
 # Those in scikit-image's wheel that are CC0 or free of copyright; data/README.md credits them.

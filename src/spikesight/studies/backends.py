@@ -9,9 +9,9 @@ from queue import Queue
 
 from joblib import parallel_config
 
-from ..errors import InputError
-from ..recording import Recording
-from ..workers import worker_count
+from ..data.recording import Recording
+from ..util.errors import InputError
+from ..util.workers import worker_count
 from .jobs import Job
 
 
@@ -21,7 +21,7 @@ def backend(jobs: Sequence[Job], recording: Recording) -> AbstractContextManager
         return _cluster(address, recording)
     workers = min(worker_count(), len(jobs))
     if networks := [job.settings.network for job in jobs if job.settings.decoder_name == "paper"]:
-        from ..decoders.paper.hardware import ONE_THREAD_WIDTH
+        from ..decoders.network.hardware import ONE_THREAD_WIDTH
 
         if devices := visible_gpus():
             return one_process_each(devices[:workers])

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from ..errors import InputError
-from ..settings import Kind
-from ..validation import Names, Section, as_tuple, validated
+from ..data.settings import Kind
+from ..util.errors import InputError
+from ..util.validation import Names, Section, as_tuple, validated
 
 MAX_FITS = 5000
 EACH_AREA, ALL_AREAS = "each", "all"

@@ -6,20 +6,20 @@ import numpy as np
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
-from ..checkpoint import Checkpoint
-from ..dataset import footage_of, prepare
-from ..errors import InputError, UnsupportedFit
-from ..evaluation import evaluate
-from ..fingerprint import fingerprint
-from ..fitting import run_fit
-from ..footage import Footage
-from ..recording import Recording
-from ..settings import FitSettings
-from ..training import forget_training
+from ..data.dataset import prepare, stimulus_of
+from ..data.recording import Recording
+from ..data.settings import FitSettings
+from ..data.stimulus import Stimulus
+from ..decoders.checkpoint import Checkpoint
+from ..decoders.training import forget_training
+from ..evaluation.evaluate import evaluate
+from ..evaluation.fitting import run_fit
+from ..util.errors import InputError, UnsupportedFit
+from ..util.fingerprint import fingerprint
 from .outcome import Outcome
 
 VIDEO_FRAMES = 300
-_footage: dict[str, Footage] = {}  # lives as long as the worker, so that its fits share it
+_stimuli: dict[str, Stimulus] = {}  # lives as long as the worker, so that its fits share it
 
 
 @dataclass
@@ -50,12 +50,12 @@ def run_job(job: Job, recording: Recording, data_key: str, code_key: str) -> Fin
         )
     # The order of sums follows the thread count, which must not follow the worker count.
     with threadpool_limits(1, "blas"), parallel_config("sequential"):
-        if data_key not in _footage:
-            _footage.clear()
-            _footage[data_key] = footage_of(recording)
-        footage = _footage[data_key]
+        if data_key not in _stimuli:
+            _stimuli.clear()
+            _stimuli[data_key] = stimulus_of(recording)
+        stimulus = _stimuli[data_key]
         try:
-            fit = run_fit(recording, job.settings, footage, VIDEO_FRAMES * job.video, quiet=True)
+            fit = run_fit(recording, job.settings, stimulus, VIDEO_FRAMES * job.video, quiet=True)
         except UnsupportedFit as error:
             return Finished(job, dict.fromkeys([job.key, *job.transfers], str(error)))
         outcomes: dict[str, Outcome | str] = {
@@ -63,7 +63,7 @@ def run_job(job: Job, recording: Recording, data_key: str, code_key: str) -> Fin
         }
         for key, other in job.transfers.items():
             try:
-                fed = prepare(recording, other.population, other.split, other.seed, footage)
+                fed = prepare(recording, other.population, other.split, other.seed, stimulus)
             except UnsupportedFit as error:
                 outcomes[key] = str(error)
                 continue

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..evaluation import Evaluation, example_frames
-from ..files import PathLike, members, read_archive, write_archive
+from ..evaluation.evaluate import Evaluation, example_frames
+from ..util.files import PathLike, members, read_archive, write_archive
 
 FORMAT_VERSION = 1
 PICTURES = ("pixel_accuracy", "frequency_accuracy", "frame", "image")

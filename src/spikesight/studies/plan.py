@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from ..anatomy import in_order
-from ..errors import UnsupportedFit
-from ..population import choose_units, units_in
-from ..settings import FitSettings, SplitSettings
-from ..training import describe
+from ..data.anatomy import in_order
+from ..data.population import choose_units, units_in
+from ..data.settings import FitSettings, SplitSettings
+from ..decoders.training import describe
+from ..util.errors import UnsupportedFit
 from .definition import ALL_AREAS, EACH_AREA, Study, sweep
 
 EVERYTHING = "All areas"

@@ -7,9 +7,9 @@ import pandas as pd
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
-from ..files import scratch_dir
-from ..fingerprint import fingerprint
-from ..recording import Recording
+from ..data.recording import Recording
+from ..util.files import scratch_dir
+from ..util.fingerprint import fingerprint
 from .backends import backend
 from .definition import Study
 from .jobs import Finished, Job, run_job

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..population import resampled_animals
+from ..data.population import resampled_animals
 from .outcome import Outcome
 from .plan import Row
 

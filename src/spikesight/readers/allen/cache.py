@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError
+from ...util.errors import InputError
 from . import nwb
 from .options import AllenOptions
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError
-from ...recording import Recording, Validity
-from ..binning import EXAMPLE_SECONDS, EXAMPLE_UNITS, Presentations, bin_spikes
+from ...data.recording import Recording, Validity
+from ...util.errors import InputError
 from ..pooling import pool
+from ..timing.binning import EXAMPLE_SECONDS, EXAMPLE_UNITS, Presentations, bin_spikes
 from .cache import TUNING
 from .nwb import MOVIES, POSITIONS
 from .options import AllenOptions

@@ -14,8 +14,8 @@ import requests
 from filelock import FileLock
 from tqdm import tqdm
 
-from ...errors import InputError
-from ...files import PathLike, atomic
+from ...util.errors import InputError
+from ...util.files import PathLike, atomic
 from . import nwb
 from .cache import Cache, check_stimulus
 from .counting import choose_movie

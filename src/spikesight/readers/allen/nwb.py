@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError
+from ...util.errors import InputError
 
 # Each movie's template number. The first is the paper's.
 MOVIES = {"natural_movie_three": 3, "natural_movie_one": 1, "natural_movie_one_more_repeats": 1}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, field_validator
 
-from ...errors import InputError
+from ...util.errors import InputError
 
 BUCKET = (
     "https://allen-brain-observatory.s3.us-west-2.amazonaws.com/"

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ...errors import InputError
-from ...files import scratch_dir
-from ...framing import Framing
-from ...recording import Recording
-from ...workers import worker_count
+from ...data.framing import Framing
+from ...data.recording import Recording
+from ...util.errors import InputError
+from ...util.files import scratch_dir
+from ...util.workers import worker_count
 from . import nwb
 from .cache import Cache, check_stimulus, locate, read_template, read_tuning
 from .counting import Session, choose_movie, count_session, join_sessions

@@ -14,7 +14,7 @@ from typing import Any
 
 import requests
 
-from ...errors import InputError
+from ...util.errors import InputError
 
 TIMEOUT = 60.0  # seconds of silence
 PAUSES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # seconds before each further attempt

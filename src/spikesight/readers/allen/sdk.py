@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError
-from ...recording import UNKNOWN_AREA, Recording
+from ...data.recording import UNKNOWN_AREA, Recording
+from ...util.errors import InputError
 from .cache import TUNING, check_stimulus
 from .counting import Session, choose_movie, count_session, join_sessions
 from .nwb import MOVIES

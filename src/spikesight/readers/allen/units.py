@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from ...anatomy import AREAS, in_order
-from ...errors import InputError
-from ...recording import UNKNOWN_AREA
+from ...data.anatomy import AREAS, in_order
+from ...data.recording import UNKNOWN_AREA
+from ...util.errors import InputError
 from .options import AllenOptions
 
 

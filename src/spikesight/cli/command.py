@@ -1,0 +1,24 @@
+"""The `spikesight` command."""
+
+import warnings
+from argparse import ArgumentParser
+from collections.abc import Sequence
+
+from ..util.errors import plain_errors
+from . import decode, download, fit, init, inspect
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = ArgumentParser(
+        prog="spikesight", description="Reconstruct the movie an animal watched from its spikes."
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in (inspect, fit, decode, init, download):
+        name = command.__name__.rpartition(".")[2]
+        options = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(options)
+        options.set_defaults(run=command.run)
+    chosen = parser.parse_args(arguments)
+    warnings.formatwarning = lambda message, *_, **__: f"spikesight: warning: {message}\n"
+    with plain_errors():
+        chosen.run(chosen)

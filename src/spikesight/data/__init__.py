@@ -1,0 +1,1 @@
+"""Recordings, and the spike-frame datasets that are made from them."""

@@ -1,0 +1,126 @@
+"""Epochs of training, which can be interrupted and resumed."""
+
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ...util.errors import TrainingError, UnsupportedFit
+from ...util.files import members, read_arrays, write_arrays
+from .hardware import Hardware, memory_advice, torch_settings
+from .network import MOMENTUM, Architecture, Network, fastest_doubling
+from .settings import NetworkSettings
+from .step import TrainingStep
+
+SAVE_EVERY_SECONDS = 60.0
+SHORT_RUN_STEPS = 4000
+Progress = Callable[[int, int, float], None]
+
+
+def train(
+    shape: Architecture,
+    responses: np.ndarray,
+    frames: np.ndarray,
+    settings: NetworkSettings,
+    seed: int,
+    resume: Path | None = None,
+    progress: Progress | None = None,
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The network's weights by name, and each epoch's loss. `responses` is (rows, inputs)."""
+    rows = len(responses)
+    if rows < 2:
+        raise UnsupportedFit(
+            f"The network needs at least 2 training frames, and has {rows}. Hold out fewer."
+        )
+    batch_size = min(settings.batch_size, rows)
+    steps = settings.epochs * math.ceil(rows / batch_size)
+    hardware = Hardware.best()
+    with memory_advice(), torch_settings(hardware.device, shape.width):
+        _claim_memory(shape, hardware.device)
+        _reseed(seed, 0, hardware.device)
+        network = untrained_network(shape, frames, steps, hardware.device)
+        step = TrainingStep(
+            network, responses, frames, batch_size, settings.learning_rate, hardware
+        )
+        losses = _restore(step, resume) if resume and resume.exists() else []
+        saved = time.monotonic()
+        for epoch in range(len(losses) + 1, settings.epochs + 1):
+            _reseed(seed, epoch, hardware.device)
+            batches = shuffled_batches(rows, batch_size).to(hardware.device)
+            total = torch.zeros((), device=hardware.device)
+            for batch in batches:
+                total += step(batch)
+            losses.append(total.item() / len(batches))
+            if not math.isfinite(losses[-1]):
+                raise _divergence(epoch, settings)
+            if resume and time.monotonic() - saved >= SAVE_EVERY_SECONDS:
+                write_arrays(resume, {**step.state(), "losses": losses})
+                saved = time.monotonic()
+            if progress:
+                progress(epoch, settings.epochs, losses[-1])
+        weights = members(step.state(("network",)), "network")
+    # The loss has seen neither the last update nor batch normalisation's running statistics.
+    if not all(np.isfinite(array).all() for array in weights.values()):
+        raise _divergence(settings.epochs, settings)
+    return weights, np.array(losses)
+
+
+def shuffled_batches(rows: int, batch_size: int) -> torch.Tensor:
+    """Every row, in random order, as (batches, batch_size).
+
+    Compiled code needs batches of one size, so the last is filled up with rows of the first.
+    """
+    order = torch.randperm(rows)
+    return torch.cat([order, order[: -rows % batch_size]]).view(-1, batch_size)
+
+
+def untrained_network(
+    shape: Architecture, frames: np.ndarray, steps: int, device: torch.device
+) -> Network:
+    """The published starting point, unless there are too few `steps` to recover from it."""
+    doubling = fastest_doubling(device)
+    if steps >= SHORT_RUN_STEPS:
+        return Network(shape, doubling)
+    # Predictions use running statistics that average about 1 / momentum steps. If those are a
+    # large part of the run, they describe weights that have since changed.
+    network = Network(shape, doubling, min(MOMENTUM * SHORT_RUN_STEPS / steps, 0.5))
+    # Adam takes about 1 / learning rate steps just to bring the output into the frames' range.
+    sample = frames[:: math.ceil(len(frames) / 64)] / 255
+    network.start_at(sample.mean(), sample.std())
+    return network
+
+
+def _reseed(seed: int, epoch: int, device: torch.device) -> None:
+    """The random state follows from the epoch, so a resumed run draws what an unbroken one does."""
+    derived = int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0])
+    torch.default_generator.manual_seed(derived)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(derived)
+
+
+def _restore(step: TrainingStep, path: Path) -> list[float]:
+    state = read_arrays(path)
+    step.load(state)
+    return state["losses"].tolist()
+
+
+def _claim_memory(shape: Architecture, device: torch.device) -> None:
+    """Ask for the weights, their gradients and Adam's two averages in one piece.
+
+    Linux refuses one request larger than its memory, but grants many small ones and then kills.
+    """
+    if device.type == "cpu":
+        with torch.device("meta"):
+            parameters = sum(p.numel() for p in Network(shape).parameters())
+        torch.empty(4, parameters)
+
+
+def _divergence(epoch: int, settings: NetworkSettings) -> TrainingError:
+    return TrainingError(
+        f"The network's loss or weights stopped being finite in epoch {epoch}. Lower its "
+        f"`learning_rate` from {settings.learning_rate:g}, and check that the responses are "
+        "spike counts."
+    )

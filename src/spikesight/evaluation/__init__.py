@@ -1,0 +1,1 @@
+"""Scores, what needs no spikes, intervals, the information test, and conditions compared."""

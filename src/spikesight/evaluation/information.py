@@ -1,0 +1,140 @@
+"""Do the spikes carry information about the held-out frames? See docs/statistics.md.
+
+The null flips the sign of the responses' fluctuations in whole blocks of time, for all units
+at once. That keeps each unit's autocorrelation and the noise that units share. If the movie
+changes slowly, trends are taken out first, because slow drift predicts where in it one is without
+any help from vision.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..data.dataset import Dataset
+from ..data.images import cosine_basis, resample
+from ..data.population import windowed
+from ..data.stimulus import Stimulus
+from ..decoders.base import filled, training_mean
+
+SURROGATES = 9999
+MIN_SEGMENT, MAX_SEGMENT = 3, 45  # frames over which a straight line is taken out
+MAX_BLOCKS = 120
+FRAME_FEATURES = 32
+NOISE_PIXELS = 400
+UNITS_AT_A_TIME = 128
+SLOW_POWER = 2.0  # of segments' means, over that of the next frequencies; 1 in white noise
+MAX_COURSES = 4
+
+
+def information_p_value(dataset: Dataset, seed: int) -> float:
+    n_frames = len(dataset.stimulus.frames)
+    length = int(np.clip(n_frames // 20, MIN_SEGMENT, MAX_SEGMENT))
+    segment = np.arange(n_frames) * max(1, n_frames // length) // n_frames
+    block = segment // -(-(segment[-1] + 1) // MAX_BLOCKS)
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], (SURROGATES + 1, block[-1] + 1))
+    signs[0] = 1  # what was observed
+    if dataset.design.split.settings.kind == "repeats":
+        statistic = signs @ _agreement_of_repeats(dataset, segment, block)
+    else:
+        statistic = ((signs @ _agreement_of_blocks(dataset, segment, block)) * signs).sum(axis=1)
+    return float(np.mean(statistic >= statistic[0] - 1e-9))
+
+
+def _agreement_of_repeats(dataset: Dataset, segment: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """For each block, how well the test repeats follow the training repeats."""
+    frames = dataset.design.split.test_frames
+    products = sum(
+        (train[frames] * test[frames]).sum(axis=1)
+        for train, test in _fluctuations(dataset, segment)
+    )
+    return np.bincount(block[frames], products, block[-1] + 1)
+
+
+def _agreement_of_blocks(dataset: Dataset, segment: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """[a, b]: how well the link between frames and responses in training block b holds in test
+    block a. Its sum is the score of a simple linear decoder, so each surrogate is a full refit.
+    """
+    features, is_slow = dataset.stimulus.shared(
+        "features", lambda: _frame_features(dataset.stimulus, segment)
+    )
+    n_blocks, folds = block[-1] + 1, dataset.design.split.folds
+
+    def links(responses: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        result = np.zeros((n_blocks, features.shape[1] * responses.shape[1]), np.float32)
+        for rows in np.split(frames, np.flatnonzero(np.diff(block[frames])) + 1):
+            # Scaled so that a block with a cut in it does not outweigh all the others.
+            weight = (np.linalg.norm(features[rows]) + 1e-6) ** -0.5
+            result[block[rows[0]]] = (weight * features[rows].T @ responses[rows]).ravel()
+        return result
+
+    agreement = np.zeros((n_blocks, n_blocks))
+    for train, test in _fluctuations(dataset, segment if is_slow else None):
+        for fold in folds:
+            agreement += links(test, fold.test) @ links(train, fold.train).T
+    # Neighbouring blocks share slow noise as well as footage.
+    return np.triu(agreement, 2) + np.tril(agreement, -2)
+
+
+def _fluctuations(
+    dataset: Dataset, segment: np.ndarray | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Training and test responses (frames, features), for a few units at a time.
+
+    With `segment`, they are each unit's detrended mean over the window. Without, the stimulus is
+    fast and a response may change sign within the window, so each has several time courses.
+    """
+    frames, lags = np.arange(len(dataset.stimulus.frames)), dataset.design.population.lags
+    courses = cosine_basis(len(lags))[: MAX_COURSES if segment is None else 1]
+
+    def fluctuation(counts: np.ndarray) -> np.ndarray:
+        responses = np.sqrt(windowed(counts, frames, lags))
+        series = (courses @ filled(responses, training_mean(responses))).reshape(len(frames), -1)
+        residual = _detrended(series, segment)
+        return residual / (residual.std(axis=0) + 1e-4)
+
+    for at in range(0, len(dataset.design.unit_ids), UNITS_AT_A_TIME):
+        units = slice(at, at + UNITS_AT_A_TIME)
+        train = fluctuation(dataset.counts["train"][:, units])
+        yield (
+            train,
+            fluctuation(dataset.counts["test"][:, units]) if "test" in dataset.counts else train,
+        )
+
+
+def _frame_features(stimulus: Stimulus, segment: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The fluctuations of the frames, (frames, features), and whether the movie is slow.
+
+    A slow movie is detrended, and described by its main changes of local brightness and contrast.
+    Noise is described by its pixels. Anything more would let spikes from before a frame seem to
+    know of it: a trend mixes frames, and an m-sequence's contrast and coarse layout recur.
+    """
+    thumbnails, shape = stimulus.thumbnails, stimulus.thumbnails.shape[1:]
+    brightness = resample(thumbnails, tuple(max(2, side // 3) for side in shape))
+    if not (stimulus.still_images or _is_slow(brightness.reshape(len(brightness), -1), segment)):
+        is_small = shape[0] * shape[1] <= NOISE_PIXELS
+        pixels = thumbnails.reshape(len(thumbnails), -1) if is_small else stimulus.preview
+        return _detrended(pixels, None), False
+    contrast = resample(np.abs(thumbnails - resample(brightness, shape)), brightness.shape[1:])
+    both = np.concatenate([brightness, 2 * contrast], axis=1).reshape(len(thumbnails), -1)
+    both = _detrended(both, segment)
+    variance, axes = np.linalg.eigh(both.T @ both)
+    return (both @ axes / (variance.clip(0) + 1e-9) ** 0.25)[:, -FRAME_FEATURES:], True
+
+
+def _is_slow(series: np.ndarray, segment: np.ndarray) -> bool:
+    parts = np.split(series - series.mean(axis=0), np.flatnonzero(np.diff(segment)) + 1)
+    power = (np.array([cosine_basis(len(part))[:3] @ part for part in parts]) ** 2).sum(axis=(0, 2))
+    return bool(power[0] > SLOW_POWER * power[1:].mean())
+
+
+def _detrended(series: np.ndarray, segment: np.ndarray | None) -> np.ndarray:
+    """Without a straight line in each segment or, with no segments, without the mean."""
+    if segment is None:
+        return series - series.mean(axis=0)
+    parts = []
+    for part in np.split(series, np.flatnonzero(np.diff(segment)) + 1):
+        ramp = np.linspace(-1, 1, len(part), dtype=np.float32)
+        ramp /= np.linalg.norm(ramp)
+        centred = part - part.mean(axis=0)
+        parts.append(centred - np.outer(ramp, ramp @ centred))
+    return np.concatenate(parts)

@@ -1,0 +1,180 @@
+"""The best that can be drawn without spikes, which is what a decoder has to beat.
+
+It is a smoothed mean frame, blended with the training frames on either side as far as they are
+near in time. Like a decoder's, its settings are chosen by inner validation.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import fft
+
+from ..data.images import mean_frame
+from ..data.splits import Fold, Split
+from ..data.stimulus import Stimulus
+
+BLURS = (0, 0.02, 0.05, 0.1, 0.2, 0.5)  # SD, as a share of the frame's side
+CONTRASTS = (1, 0.8, 0.6, 0.4, 0.2, 0)
+MEMORIES = (0, 5, 20, 60)  # frames over which each side's training frames are averaged
+FADINGS = (0.3, 0.7, 1.5, 3, 6, 12, 25, 50, 100, 200)  # frames in which a side's weight falls by e
+PICTURE_WEIGHTS = (1e-6, 0.003, 0.03, 0.1, 0.3, 1, 3, 10, 1e6)
+CHECKED_FRAMES = 1600
+ERROR_FLOOR = 1e-6  # 60 dB
+
+
+class Smoothing(NamedTuple):
+    blur: float = 0
+    contrast: float = 1
+
+    def gains(self, shape: tuple[int, ...]) -> np.ndarray:
+        """For each cosine coefficient. The mean grey level is kept."""
+        side = (shape[0] * shape[1]) ** 0.5
+        y, x = (np.pi * self.blur * side * np.arange(n) / n for n in shape)
+        gains = self.contrast * np.exp(-0.5 * (y[:, None] ** 2 + x**2))
+        gains[0, 0] = 1
+        return gains.astype(np.float32)
+
+    def apply(self, image: np.ndarray) -> np.ndarray:
+        if self == Smoothing():
+            return image
+        return fft.idctn(fft.dctn(image) * self.gains(image.shape))
+
+
+class Blend(NamedTuple):
+    """How the training frames before and after a frame are added to the constant picture."""
+
+    memory: float
+    blur: float
+    fading: float
+    picture_weight: float
+
+
+@dataclass(frozen=True, eq=False)
+class NoSpikes:
+    """One fold's reference. With no `blend` it is the constant `picture` alone."""
+
+    frames: np.ndarray
+    train: np.ndarray
+    picture: np.ndarray
+    blend: Blend | None
+
+    @classmethod
+    def fit(cls, stimulus: Stimulus, split: Split, fold: Fold) -> Self:
+        mean = mean_frame(stimulus.frames, fold.train)
+        if split.settings.kind == "repeats":  # the test frames are the training frames
+            return cls(stimulus.frames, fold.train, mean, None)
+        spectra = _spectra(stimulus.thumbnails[fold.train])
+        inner = split.inner_folds(fold, CHECKED_FRAMES)
+        smoothing = best_smoothing(stimulus.thumbnails[fold.train], inner)
+        blend = (
+            None if stimulus.still_images else _best_blend(spectra, fold.train, inner, smoothing)
+        )
+        return cls(stimulus.frames, fold.train, smoothing.apply(mean), blend)
+
+    def draw(self, frames: np.ndarray) -> np.ndarray:
+        """float32 (frames, height, width)."""
+        images = np.repeat(self.picture[None], len(frames), axis=0)
+        if self.blend is None:
+            return images
+        memory, blur, fading, picture_weight = self.blend
+        edges, distances = _sides(self.train, frames)
+        weights = _weights(distances, fading, picture_weight).astype(np.float32)
+        for side, direction in enumerate((-1, 1)):
+            for edge in np.unique(edges[side][weights[side] > 1e-4]):
+                rows, shares = _recent(self.train, edge, direction, memory)
+                recent = np.tensordot(shares / 255, self.frames[self.train[rows]], 1)
+                own = edges[side] == edge
+                change = Smoothing(blur).apply(recent - self.picture)
+                images[own] += weights[side, own, None, None] * change
+        return images
+
+
+def best_smoothing(images: np.ndarray, folds: Sequence[Fold]) -> Smoothing:
+    """The smoothing of the mean of some `images` that best predicts the others."""
+    spectra = _spectra(images)
+    candidates = [Smoothing(*values) for values in product(BLURS, CONTRASTS)]
+    gains = np.array([candidate.gains(images.shape[1:]).ravel() for candidate in candidates])
+    losses = np.zeros(len(candidates))
+    for fit, check in folds:
+        pictures = gains * spectra[fit].mean(axis=0).ravel()
+        truth = spectra[check].reshape(len(check), -1)
+        errors = (truth**2).sum(axis=1)[:, None] - 2 * truth @ pictures.T + (pictures**2).sum(1)
+        losses += _log_error(errors, truth.shape[1]).sum(axis=0)
+    return candidates[losses.argmin()]
+
+
+def _best_blend(
+    spectra: np.ndarray, time: np.ndarray, folds: Sequence[Fold], smoothing: Smoothing
+) -> Blend:
+    """The error is quadratic in the two sides' weights, so trying more of those is cheap."""
+    shape, flat = spectra.shape[1:], spectra.reshape(len(spectra), -1)
+    gains = np.array([Smoothing(blur).gains(shape).ravel() for blur in BLURS]).T
+    weightings = list(product(FADINGS, PICTURE_WEIGHTS))
+    losses = np.zeros((len(MEMORIES), len(weightings), len(BLURS)))
+    for fit, check in folds:
+        seen = flat[fit]
+        picture = smoothing.gains(shape).ravel() * seen.mean(axis=0)
+        truth = flat[check] - picture
+        edges, distances = _sides(time[fit], time[check])
+        weights = np.array([_weights(distances, *values) for values in weightings], np.float32)
+        a, b = weights[:, 0, :, None], weights[:, 1, :, None]
+        for row, memory in enumerate(MEMORIES):
+            before, after = (
+                _recent_means(seen, time[fit], edges[side], direction, memory) - picture
+                for side, direction in enumerate((-1, 1))
+            )
+            errors = (
+                (truth**2).sum(axis=1)[:, None]
+                - 2 * (a * ((truth * before) @ gains) + b * ((truth * after) @ gains))
+                + a**2 * (before**2 @ gains**2)
+                + b**2 * (after**2 @ gains**2)
+                + 2 * a * b * ((before * after) @ gains**2)
+            )
+            losses[row] += _log_error(errors, len(picture)).sum(axis=1)
+    memory, weighting, blur = map(int, np.unravel_index(losses.argmin(), losses.shape))
+    return Blend(MEMORIES[memory], BLURS[blur], *weightings[weighting])
+
+
+def _sides(train: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `train` just before and just after each frame, and their distances in time.
+
+    Both are (2, frames). A side that has no training frame is infinitely far.
+    """
+    rows = np.searchsorted(train, frames) + np.array([[-1], [0]])
+    edges = rows.clip(0, len(train) - 1)
+    return edges, np.where(rows == edges, np.abs(train[edges] - frames), np.inf)
+
+
+def _weights(distances: np.ndarray, fading: float, picture_weight: float) -> np.ndarray:
+    nearness = np.exp(-(distances - 1) / fading)
+    return nearness / (nearness.sum(axis=0) + picture_weight)
+
+
+def _recent(
+    time: np.ndarray, edge: int, direction: int, memory: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows from `edge` onwards in one direction, and their decaying shares of a mean."""
+    rows = edge + direction * np.arange(int(2 * memory) + 1)
+    rows = rows[(rows >= 0) & (rows < len(time))]
+    shares = np.exp(-np.abs(time[rows] - time[edge]) / max(memory, 1))
+    return rows, (shares / shares.sum()).astype(np.float32)
+
+
+def _recent_means(
+    images: np.ndarray, time: np.ndarray, edges: np.ndarray, direction: int, memory: float
+) -> np.ndarray:
+    distinct, which = np.unique(edges, return_inverse=True)
+    recents = (_recent(time, edge, direction, memory) for edge in distinct)
+    return np.array([shares @ images[rows] for rows, shares in recents])[which]
+
+
+def _spectra(images: np.ndarray) -> np.ndarray:
+    return fft.dctn(images, axes=(1, 2), norm="ortho")
+
+
+def _log_error(summed: np.ndarray, n_pixels: int) -> np.ndarray:
+    """What PSNR averages."""
+    return np.log(np.maximum(summed / n_pixels, ERROR_FLOOR))

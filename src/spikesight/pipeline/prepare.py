@@ -1,0 +1,19 @@
+"""Make the spike-frame dataset of each split."""
+
+from ..data.dataset import prepare
+from ..data.recording import Recording
+from ..util.errors import plain_errors
+from . import layout
+from .params import load_params
+
+
+def main() -> None:
+    recording = Recording.load(layout.RECORDING)
+    for fit in load_params().main_fits(layout.test_frames()):
+        dataset = prepare(recording, fit.population, fit.split, fit.seed)
+        dataset.save(layout.DATASETS / f"{fit.split.kind}.npz")
+
+
+if __name__ == "__main__":
+    with plain_errors():
+        main()

@@ -1,0 +1,100 @@
+"""Read spike times from a table with a row per spike, or from named arrays."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...util.errors import InputError
+from ..spikes import Spikes, by_unit, check_spike_count, from_trains, in_seconds
+from ..units import as_vector, describe_units
+from .columns import AREA, SESSION, SPIKE_TIME, UNIT, match_columns, ticks_per_second
+from .counts import scalar
+from .tables import read_table
+
+# Sorters often number units afresh on each of these.
+SITES = {"probe": ("probe_id",), "shank": (), "tetrode": (), "channel": ("electrode", "ch")}
+COLUMNS = {"unit_id": UNIT, "time": SPIKE_TIME, "area": AREA, "session": SESSION, **SITES}
+VARIABLES = {
+    "spike_times": ("spike_trains", *SPIKE_TIME),
+    "frame_times": ("frame_onsets", "repeat_onsets"),
+    "frame_rate": ("fps",),
+    "simulated": (),
+}
+
+
+def from_table(source: Path | pd.DataFrame, sampling_rate: float | None) -> Spikes:
+    table = read_table(
+        source, COLUMNS, required=["unit_id", "time"], numbers=["time"], others=False
+    )
+    headers = table.attrs["headers"]
+    ticks = ticks_per_second(headers["time"], sampling_rate) or sampling_rate
+    ids, trains, rows = by_unit(in_seconds(table.pop("time"), ticks), table.pop("unit_id"))
+    described = {name: _per_unit(table[name], headers[name], rows, ids) for name in table}
+    return Spikes(trains, describe_units(len(ids), {"unit_id": ids, **described}), sampling_rate)
+
+
+def _per_unit(labels: pd.Series, header: str, rows: np.ndarray, ids: pd.Index) -> list[str]:
+    """The one label that the spikes of each unit carry; it need not be on all of them."""
+    codes = labels.cat.codes.to_numpy()
+    rows, codes = rows[codes >= 0], codes[codes >= 0]
+    chosen = np.full(len(ids), -1)
+    chosen[rows] = codes
+    names = [*labels.cat.categories, ""]
+    if (differs := chosen[rows] != codes).any():
+        at = differs.argmax()
+        raise InputError(
+            f"Unit {ids[rows[at]]} has `{header}` {names[codes[at]]} in some rows and "
+            f"{names[chosen[rows[at]]]} in others. If these are different cells, give each an id "
+            "of its own. If they are one, correct or remove the column."
+        )
+    return [names[code] for code in chosen]
+
+
+def from_variables(variables: Mapping[str, Any], sampling_rate: float | None) -> Spikes:
+    """From `spike_times`: a vector for each unit, or one vector beside each spike's unit."""
+    rest, names = dict(variables), list(variables)
+    found = {name: names[at] for name, at in match_columns(names, VARIABLES).items()}
+    known = {name: rest.pop(spelling) for name, spelling in found.items()}
+    if "spike_times" not in known:
+        raise InputError(
+            f"The file holds {', '.join(names[:20]) or 'nothing'}. Save `counts` (repeats, frames, "
+            "units), or `spike_times` with the `unit_id` of each spike."
+        )
+    times = known["spike_times"]
+    ticks = ticks_per_second(found["spike_times"], sampling_rate) or sampling_rate
+    if isinstance(times, list):
+        spikes = from_trains(times, rest, ticks)
+    else:
+        times = in_seconds(times, ticks)
+        check_spike_count(len(times))
+        vectors = {name: as_vector(value) for name, value in rest.items()}
+        per_spike = {k: v for k, v in vectors.items() if v is not None and len(v) == len(times)}
+        if not match_columns(per_spike, {"unit_id": UNIT}):
+            raise InputError(
+                f"Nothing says which unit each of the {len(times):,} spikes belongs to. Save a "
+                "`unit_id` or `spike_clusters` vector of the same length."
+            )
+        spikes = from_table(pd.DataFrame({"spike_time_s": times, **per_spike}), None)
+        per_unit = {name: value for name, value in rest.items() if name not in per_spike}
+        if match_columns(per_unit, {"area": AREA, "session": SESSION}):
+            spikes = replace(spikes, units=_described(spikes.units.index, per_unit))
+    return replace(
+        spikes,
+        sampling_rate=sampling_rate,
+        frame_times=known.get("frame_times"),
+        frame_rate=scalar(known, "frame_rate"),
+        simulated=bool(scalar(known, "simulated")),
+    )
+
+
+def _described(ids: pd.Index, variables: Mapping[str, Any]) -> pd.DataFrame:
+    """Units described by vectors in ascending order of id, or beside a list of their own ids."""
+    has_ids = match_columns(variables, {"unit_id": UNIT})
+    units = describe_units(len(ids), variables if has_ids else {**variables, "unit_id": ids})
+    if set(units.index) != set(ids):
+        raise InputError("The list of unit ids differs from the ids of the spikes. Correct it.")
+    return units.loc[ids]

@@ -1,0 +1,236 @@
+"""Read CSV and TSV tables as people and spreadsheets save them."""
+
+import csv
+import gzip
+import io
+import re
+import warnings
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from ...util.errors import InputError
+from ...util.files import PathLike
+from ..sources import existing, naming
+from .columns import Columns, match_columns, plain_name
+from .values import MISSING, as_found, as_labels, as_numbers, place, require_values
+
+MAX_TABLE_BYTES = 4 * 2**30
+MAX_ROWS = 200_000_000
+HEADER_LINES = 100  # how far down the header may be
+HEAD_CHARACTERS = 2**20
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class _Layout:
+    names: list[str]
+    separator: str
+    skipped: int  # lines above the first row of data
+
+
+def read_table(
+    source: PathLike | pd.DataFrame,
+    columns: Columns,
+    *,
+    required: Collection[str] = (),
+    numbers: Collection[str] = (),
+    bare: str | None = None,
+    others: bool = True,
+) -> pd.DataFrame:
+    """The rows of a table, indexed by line number, with `columns` under their own names.
+
+    columns: each name with its synonyms. They identify the header and the separator.
+    numbers: those of `columns` that are floats, NaN where empty. The rest are categorical text.
+    required: those that must be there, with a value in every row.
+    bare: the column that a plain list of numbers stands for.
+    others: also keep the remaining columns, in lower case, as numbers where they are.
+
+    `attrs["headers"]` has the names as the user wrote them.
+    """
+    with naming(source):
+        if isinstance(source, pd.DataFrame):
+            is_counter = source.index.equals(pd.RangeIndex(len(source))) and not source.index.name
+            raw = source.reset_index(drop=is_counter or source.index.name in source.columns)
+            raw = raw.set_axis(pd.RangeIndex(1, len(raw) + 1, name="row"))
+            names, decimal = [str(name) for name in raw.columns], "."
+        else:
+            raw, names, decimal = _parse(existing(source), columns, numbers, bare)
+        found = match_columns(names, columns)
+        if absent := [name for name in required if name not in found]:
+            raise _no_header(columns, absent, names)
+        plain = [plain_name(name) for name in names]
+        if not plain[0] and raw.iloc[:, 0].notna().any():
+            plain[0] = "index"
+        if twice := [names[at] for at in found.values() if plain.count(plain[at]) > 1]:
+            raise InputError(f"Two columns are named `{twice[0]}`. Rename or remove one.")
+
+        table = pd.DataFrame(index=raw.index)
+        for name, at in found.items():
+            values = raw.iloc[:, at]
+            if name in numbers:
+                # In a plain list, leaving out an NA would move every later value up one place.
+                table[name] = as_numbers(values, names[at], decimal, may_be_na=len(names) > 1)
+            else:
+                table[name] = as_labels(values, ignore_case=name == "area")
+        rest = {
+            name: as_found(raw.iloc[:, at], name, decimal)
+            for at, name in enumerate(plain)
+            if others and name and name not in found and at not in found.values()
+        }
+        table = pd.concat([table, pd.DataFrame(rest)], axis=1) if rest else table
+        if (empty := table.isna().all(axis=1)).any():
+            table = table[~empty]
+        if table.empty:
+            raise InputError("The table has no rows of data. Export it again.")
+        for name in required:
+            require_values(table, name)
+        table.attrs["headers"] = {name: names[at] for name, at in found.items()}
+        return table
+
+
+def _open(path: Path) -> IO[str]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig")
+
+
+def _parse(
+    path: Path, columns: Columns, numbers: Collection[str], bare: str | None
+) -> tuple[pd.DataFrame, list[str], str]:
+    too_large = InputError(
+        f"The table is past the limit of {MAX_TABLE_BYTES // 2**30} GiB or {MAX_ROWS:,} rows. "
+        "Keep only the time around the stimulus, or split the units over several files."
+    )
+    if path.is_dir():
+        raise InputError("This is a folder. Name a CSV or TSV file.")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise too_large
+    try:
+        with _open(path) as file:
+            lines = file.read(HEAD_CHARACTERS).split("\n")
+            file.seek(0)
+            if bare and _is_one_row(lines):
+                lines = re.split(r"[\s,;]+", file.read().strip())
+                raw, names, decimal = _read_rows(
+                    io.StringIO("\n".join(lines)), _Layout([bare], "\t", 0), lines, []
+                )
+                return raw.rename_axis("value"), names, decimal
+            layout = _find_header(lines, columns) or _find_list(lines, columns, bare)
+            found = match_columns(layout.names, columns)
+            labels = [at for name, at in found.items() if name not in numbers]
+            raw, names, decimal = _read_rows(file, layout, lines, labels)
+    except UnicodeDecodeError:
+        raise InputError("This is not UTF-8 text. Save it as CSV UTF-8.") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
+        raise InputError(f"The file is damaged ({error}). Copy or save it again.") from None
+    if len(raw) > MAX_ROWS:
+        raise too_large
+    return raw, names, decimal
+
+
+def _is_one_row(lines: list[str]) -> bool:
+    """A row vector, as MATLAB writes it. Two values could be one with a decimal comma."""
+    filled = [line.strip() for line in lines if line.strip()]
+    fields = re.split(r"[\s,;]+", filled[0]) if len(filled) == 1 else []
+    return len(fields) > 2 and all(map(_NUMBER.fullmatch, fields[:-1]))
+
+
+def _fields(line: str, separator: str) -> list[str]:
+    line = line.strip() if separator == " " else line
+    return next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
+
+
+def _find_header(lines: list[str], columns: Columns) -> _Layout | None:
+    """The line, and separator, that names most columns and is as wide as the row below it."""
+    filled = [(at, line) for at, line in enumerate(lines[:HEADER_LINES]) if line.strip(" \t,;")]
+    best, best_score = None, (0, False, 0)
+    for (at, line), (_, below) in zip(filled, filled[1:] + filled[-1:], strict=True):
+        for separator in [mark for mark in "\t;,|" if mark in line] or ["\t", " "]:
+            names = _fields(line.removeprefix("# "), separator)
+            known = len(match_columns(names, columns))
+            fits = len(_fields(below, separator)) == len(names)
+            if known and (fits or separator != " ") and (known, fits, len(names)) > best_score:
+                best, best_score = _Layout(names, separator, at + 1), (known, fits, len(names))
+    return best
+
+
+def _find_list(lines: list[str], columns: Columns, bare: str | None) -> _Layout:
+    filled = [line.strip() for line in lines if line.strip()]
+    if not filled:
+        raise InputError("The file is empty. Export it again.")
+    for at, line in enumerate(lines[:HEADER_LINES] if bare else []):
+        if bare and _NUMBER.fullmatch(line.strip(' \t",;')):
+            above = lines[at - 1].strip() if at else ""
+            # A first value that is spoilt must not pass for a heading.
+            spoilt = re.search(r"\d|^#\S|^-?inf", above) or above.lower() in MISSING[1:]
+            if spoilt and not above.startswith("# "):
+                return _Layout([bare], "\t", at - 1)
+            if "," in line.rstrip(", \t"):
+                break  # two columns, or one with a decimal comma
+            return _Layout([bare], next((mark for mark in ",;" if mark in line), "\t"), at)
+    raise _no_header(columns, [bare] if bare else list(columns)[:2], [filled[0][:80]])
+
+
+def _no_header(columns: Columns, absent: list[str], names: list[str]) -> InputError:
+    wanted = " and ".join(
+        f"`{name}`" + "".join(f" or `{other}`" for other in columns[name][:3] if other != name)
+        for name in absent
+    )
+    return InputError(
+        f"No column is named {wanted}: the table starts with {', '.join(names[:12])!r}. "
+        "Put a header with the column names above the data."
+    )
+
+
+def _read_rows(
+    file: IO[str], layout: _Layout, lines: list[str], labels: list[int]
+) -> tuple[pd.DataFrame, list[str], str]:
+    sample = [_fields(line, layout.separator) for line in lines[layout.skipped :][:1000]]
+    cells = [cell.strip() for row in sample for cell in row]
+    # 1,234 could be either, unless semicolons show that the comma is the decimal mark.
+    has_decimal_comma = any(
+        _COMMA_NUMBER.fullmatch(cell)
+        and (layout.separator == ";" or not _THOUSANDS.fullmatch(cell))
+        for cell in cells
+    )
+    decimal = "," if has_decimal_comma else "."
+    width = len(layout.names)
+    for _ in range(layout.skipped):
+        file.readline()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            raw = pd.read_csv(
+                file,
+                sep=r"\s+" if layout.separator == " " else layout.separator,
+                decimal="." if layout.separator == "," else decimal,
+                names=range(max([width, *map(len, sample)])),
+                index_col=False,
+                dtype=dict.fromkeys(labels, "category"),
+                keep_default_na=False,
+                na_values=[""],
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                nrows=MAX_ROWS + 1,
+            )
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        cause = re.sub(r"line (\d+)", lambda at: f"line {int(at[1]) + layout.skipped}", str(error))
+        raise InputError(
+            f"The rows do not match the header ({cause.split('C error: ')[-1].strip()}). "
+            "Give each row one value for each column, and close every quote."
+        ) from None
+    raw.index = pd.RangeIndex(layout.skipped + 1, layout.skipped + 1 + len(raw), name="line")
+    if (spilt := raw.iloc[:, width:].notna().any(axis=1)).any():
+        raise InputError(
+            f"{place(spilt)} has more values than the header has names ({width}). "
+            "Name every column, and write numbers without commas."
+        )
+    return raw.iloc[:, :width], layout.names, decimal

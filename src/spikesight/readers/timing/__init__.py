@@ -1,0 +1,1 @@
+"""When each frame was shown, and the spikes counted during it."""
