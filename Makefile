@@ -4,7 +4,7 @@ INSTALLED := $(VENV)/.installed
 # Stages call `python`, which must be this environment's.
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: repro test lint fresh test-allen
+.PHONY: repro test lint fresh test-allen test-oldest
 
 repro: $(INSTALLED)
 	$(VENV)/bin/dvc repro
@@ -16,6 +16,7 @@ lint: $(INSTALLED)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache
 
 # Fails if code, data or parameters have changed since the committed results were made.
 # A dry run exits with 0 either way, so its text decides.
@@ -28,9 +29,21 @@ fresh: $(INSTALLED)
 test-allen: .venv-allen/.installed
 	.venv-allen/bin/pytest tests/allen -m allensdk --disable-warnings
 
+# The quick tests, at the lowest versions that pyproject.toml allows, torch aside.
+test-oldest: .venv-oldest/.installed
+	PATH="$(abspath .venv-oldest)/bin:$$PATH" pytest -n auto --maxprocesses 4 --dist loadfile \
+		--disable-warnings -m "not allensdk and not peers and not slow"
+
+.venv-oldest/.installed: pyproject.toml
+	python3.11 -m venv --clear .venv-oldest
+	{ sed -nE '/torch/d; s/^    "(.+)>=(.+)",/\1==\2/p' pyproject.toml; grep ^torch= constraints.txt; } \
+		> .venv-oldest/lowest.txt
+	.venv-oldest/bin/pip install --quiet -c .venv-oldest/lowest.txt -e ".[test,dask]"
+	touch $@
+
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet -c constraints.txt -e ".[test,lint,dask]"
+	$(VENV)/bin/pip install --quiet -c constraints.txt -e ".[test,peers,lint,dask]"
 	touch $@
 
 .venv-allen/.installed: pyproject.toml constraints-allen.txt

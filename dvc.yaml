@@ -1,5 +1,5 @@
 # Stages run as `src.spikesight`, so that temporary and queued experiments use their own snapshot
-# of the code. Each lists the modules that it imports, which a test checks.
+# of the code. A stage that reruns after an edit trains only the decoders whose own code changed.
 vars:
   - sources/watch.json
 
@@ -7,119 +7,58 @@ stages:
   watch:  # exists only while an input lies outside data/
     foreach: ${watched}
     do:
-      cmd: python -m src.spikesight.stages.watch
+      cmd: python -m src.spikesight.pipeline.watch
       always_changed: true
       outs:
         - sources/outside.json: {cache: false}
 
   ingest:
-    cmd: python -m src.spikesight.stages.ingest
+    cmd: python -m src.spikesight.pipeline.ingest
     params: [data, split.test_frames, report.hierarchy_table]
     deps:
       - data
       - sources
-      - src/spikesight/anatomy.py
-      - src/spikesight/files.py
-      - src/spikesight/framing.py
-      - src/spikesight/params.py
+      - src/spikesight/util
+      - src/spikesight/data
       - src/spikesight/readers
-      - src/spikesight/recording.py
-      - src/spikesight/stages/ingest.py
-      - src/spikesight/stages/layout.py
-      - src/spikesight/stages/watch.py
+      - src/spikesight/pipeline
     outs: [work/recording.npz, work/test_frames.json, work/hierarchy.json]
 
   prepare:
-    cmd: python -m src.spikesight.stages.prepare
+    cmd: python -m src.spikesight.pipeline.prepare
     params: [population, split, seed]
     deps:
       - work/recording.npz
       - work/test_frames.json
-      - src/spikesight/anatomy.py
-      - src/spikesight/dataset.py
-      - src/spikesight/decoders/base.py
-      - src/spikesight/decoders/images.py
-      - src/spikesight/decoders/paper/settings.py
-      - src/spikesight/files.py
-      - src/spikesight/footage.py
-      - src/spikesight/framing.py
-      - src/spikesight/params.py
-      - src/spikesight/population.py
-      - src/spikesight/recording.py
-      - src/spikesight/settings.py
-      - src/spikesight/splits.py
-      - src/spikesight/statistics.py
-      - src/spikesight/likeness.py
-      - src/spikesight/trials.py
-      - src/spikesight/stages/layout.py
-      - src/spikesight/stages/prepare.py
-      - src/spikesight/validation.py
+      - src/spikesight/util
+      - src/spikesight/data
+      - src/spikesight/pipeline
     outs: [work/datasets]
 
   train:
-    cmd: python -m src.spikesight.stages.train
+    cmd: python -m src.spikesight.pipeline.train
     params: [decoder, network, seed]
     deps:
       - work/datasets
-      - src/spikesight/anatomy.py
-      - src/spikesight/checkpoint.py
-      - src/spikesight/dataset.py
+      - src/spikesight/util
+      - src/spikesight/data
       - src/spikesight/decoders
-      - src/spikesight/files.py
-      - src/spikesight/fingerprint.py
-      - src/spikesight/footage.py
-      - src/spikesight/framing.py
-      - src/spikesight/params.py
-      - src/spikesight/population.py
-      - src/spikesight/recording.py
-      - src/spikesight/settings.py
-      - src/spikesight/splits.py
-      - src/spikesight/statistics.py
-      - src/spikesight/likeness.py
-      - src/spikesight/trials.py
-      - src/spikesight/stages/layout.py
-      - src/spikesight/stages/train.py
-      - src/spikesight/tables.py
-      - src/spikesight/training.py
-      - src/spikesight/validation.py
+      - src/spikesight/pipeline
     outs: [work/checkpoints]
     plots:
       - plots/loss.csv: {cache: false, template: curves, x: step, y: loss, title: Loss}
 
   evaluate:
-    cmd: python -m src.spikesight.stages.evaluate
+    cmd: python -m src.spikesight.pipeline.evaluate
     deps:
       - work/datasets
       - work/checkpoints
-      - src/spikesight/anatomy.py
-      - src/spikesight/checkpoint.py
-      - src/spikesight/dataset.py
+      - src/spikesight/util
+      - src/spikesight/data
       - src/spikesight/decoders
-      - src/spikesight/evaluation.py
-      - src/spikesight/figures/reconstructions.py
-      - src/spikesight/figures/style.py
-      - src/spikesight/files.py
-      - src/spikesight/footage.py
-      - src/spikesight/framing.py
-      - src/spikesight/params.py
-      - src/spikesight/population.py
-      - src/spikesight/recording.py
-      - src/spikesight/results.py
-      - src/spikesight/destination.py
-      - src/spikesight/summary.py
-      - src/spikesight/scores.py
-      - src/spikesight/no_spikes.py
-      - src/spikesight/metrics.py
-      - src/spikesight/settings.py
-      - src/spikesight/significance.py
-      - src/spikesight/splits.py
-      - src/spikesight/likeness.py
-      - src/spikesight/trials.py
-      - src/spikesight/stages/evaluate.py
-      - src/spikesight/stages/layout.py
-      - src/spikesight/statistics.py
-      - src/spikesight/tables.py
-      - src/spikesight/validation.py
+      - src/spikesight/evaluation
+      - src/spikesight/report
+      - src/spikesight/pipeline
     outs:
       - work/reconstructions
       - metrics/scores.json: {cache: false}
@@ -132,78 +71,36 @@ stages:
   study:
     foreach: ${studies}
     do:
-      cmd: python -m src.spikesight.stages.study
+      cmd: python -m src.spikesight.pipeline.study
       params: ["studies.${key}", study_defaults, groups, split, network, seed]
       deps:
         - work/recording.npz
         - work/test_frames.json
-        - src/spikesight/anatomy.py
-        - src/spikesight/checkpoint.py
-        - src/spikesight/dataset.py
+        - src/spikesight/util
+        - src/spikesight/data
         - src/spikesight/decoders
-        - src/spikesight/evaluation.py
-        - src/spikesight/files.py
-        - src/spikesight/fingerprint.py
-        - src/spikesight/fitting.py
-        - src/spikesight/footage.py
-        - src/spikesight/framing.py
-        - src/spikesight/params.py
-        - src/spikesight/population.py
-        - src/spikesight/recording.py
-        - src/spikesight/scores.py
-        - src/spikesight/no_spikes.py
-        - src/spikesight/metrics.py
-        - src/spikesight/settings.py
-        - src/spikesight/significance.py
-        - src/spikesight/splits.py
-        - src/spikesight/likeness.py
-        - src/spikesight/trials.py
-        - src/spikesight/stages/layout.py
-        - src/spikesight/stages/study.py
-        - src/spikesight/statistics.py
+        - src/spikesight/evaluation
         - src/spikesight/studies
-        - src/spikesight/tables.py
-        - src/spikesight/training.py
-        - src/spikesight/validation.py
+        - src/spikesight/pipeline
       outs:
         - work/studies/${key}: {persist: true}  # or DVC deletes whatever a name points to
       plots:
         - plots/studies/${key}.csv: {cache: false, persist: true, template: scores, x: scaled_score, y: label, title: "${key}"}
 
   report:
-    cmd: python -m src.spikesight.stages.report
+    cmd: python -m src.spikesight.pipeline.report
     params: [data, studies, study_defaults, groups, split, network, seed]
     deps:
       - work/recording.npz
       - work/hierarchy.json
       - work/studies
-      - src/spikesight/anatomy.py
-      - src/spikesight/checkpoint.py
-      - src/spikesight/dataset.py
+      - src/spikesight/util
+      - src/spikesight/data
       - src/spikesight/decoders
-      - src/spikesight/evaluation.py
-      - src/spikesight/figures
-      - src/spikesight/files.py
-      - src/spikesight/footage.py
-      - src/spikesight/framing.py
-      - src/spikesight/params.py
-      - src/spikesight/population.py
-      - src/spikesight/recording.py
-      - src/spikesight/report
-      - src/spikesight/scores.py
-      - src/spikesight/no_spikes.py
-      - src/spikesight/metrics.py
-      - src/spikesight/settings.py
-      - src/spikesight/significance.py
-      - src/spikesight/splits.py
-      - src/spikesight/likeness.py
-      - src/spikesight/trials.py
-      - src/spikesight/stages/layout.py
-      - src/spikesight/stages/report.py
-      - src/spikesight/statistics.py
+      - src/spikesight/evaluation
       - src/spikesight/studies
-      - src/spikesight/tables.py
-      - src/spikesight/validation.py
+      - src/spikesight/report
+      - src/spikesight/pipeline
     outs:
       - report
       - plots/tables: {cache: false}

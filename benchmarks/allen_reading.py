@@ -21,7 +21,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from allen import bucket, planted
 
-from spikesight.readers.allen import AllenOptions, download, read_allen
+from spikesight.readers.allen.downloading import download
+from spikesight.readers.allen.options import AllenOptions
+from spikesight.readers.allen.reading import read_allen
 
 SESSION = 700000001
 N_UNITS, N_SPIKES, SECONDS = 2200, 100_000_000, 9600

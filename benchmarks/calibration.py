@@ -81,9 +81,10 @@ def main():
     parser.add_argument("--runs", type=int, default=240)
     seeds, parallel = range(parser.parse_args().runs), Parallel(n_jobs=-1)
 
-    nulls = pd.DataFrame(parallel(delayed(null_run)(seed) for seed in seeds)).set_index("null")
+    many = range(5 * len(seeds))  # these are cheap
+    nulls = pd.DataFrame(parallel(delayed(null_run)(seed) for seed in many)).set_index("null")
     rates = pd.concat([nulls.groupby("null", sort=False).mean(), nulls.mean().to_frame("all").T])
-    print(f"p < 0.05 in {len(seeds)} recordings with no visual signal (%)")
+    print(f"p < 0.05 in {len(many)} recordings with no visual signal (%)")
     print((100 * rates).round(1), flush=True)
 
     runs = [delayed(run)(seed) for run in (movie_run, series_run, animals_run) for seed in seeds]

@@ -14,13 +14,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from blind import QUICK, blind_recording, white_noise_recording
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 import spikesight
 from spikesight.data.dataset import prepare, stimulus_of
-from spikesight.data.settings import FitSettings
-from spikesight.evaluation.fitting import run_fit
+from spikesight.decoders.settings import FitSettings
+from spikesight.decoders.training import train
+from spikesight.evaluation.evaluate import evaluate
 from spikesight.evaluation.information import information_p_value
 from spikesight.evaluation.no_spikes import NoSpikes
 from spikesight.evaluation.scores import constant, score
@@ -34,16 +35,16 @@ SMALL_NETWORK = {"width": 1 / 32, "epochs": 3}
 
 
 def fitted(recording, stimulus, **terms):
-    network = SMALL_NETWORK if terms["decoder"] == "paper" else {}
-    with threadpool_limits(1), parallel_config("sequential"):
-        return run_fit(
-            recording, FitSettings().with_terms(terms | network), stimulus, 0, quiet=True
-        )
+    """The dataset and its scores. Fits of one `stimulus` share its references."""
+    settings = FitSettings.of(terms | (SMALL_NETWORK if terms["decoder"] == "paper" else {}))
+    dataset = prepare(recording, settings.population, settings.split, settings.seed, stimulus)
+    with threadpool_limits(1):
+        return dataset, evaluate(dataset, train(dataset, settings, quiet=True)).scores
 
 
-def above_constant(fit):
+def above_constant(dataset, scores):
     """dB above the better of the mean frame and the smoothed one that `no_spikes` starts from."""
-    stimulus, split, scores = fit.dataset.stimulus, fit.dataset.design.split, fit.evaluation.scores
+    stimulus, split = dataset.stimulus, dataset.design.split
     pictures = [NoSpikes.fit(stimulus, split, fold).picture for fold in split.folds]
     smooth = score(stimulus, split.folds, constant(pictures), np.arange(0)).table["psnr"]
     return scores["psnr"] - max(smooth.mean(), scores["references"]["mean_frame"]["psnr"])
@@ -57,7 +58,7 @@ def noise_run(seed, decoders=DECODERS, splits=SPLITS, windows=WINDOWS):
     for null, decoder, split, window in product(nulls, decoders, splits, windows):
         terms = {"decoder": decoder, "split": split, "window": window}
         fit = fitted(nulls[null], stimulus, shuffle=null == "shuffled", folds=3, seed=seed, **terms)
-        rows.append(terms | {"null": null, "dB": above_constant(fit)})
+        rows.append(terms | {"null": null, "dB": above_constant(*fit)})
     return rows
 
 
@@ -67,8 +68,7 @@ def slow_run(seed, name, movie, decoders=DECODERS[:4], kinds=SLOW):
         recording = blind_recording(kind, movie, seed, cells=100, repeats=6)
         stimulus = stimulus or stimulus_of(recording)
         for decoder in decoders:
-            fit = fitted(recording, stimulus, decoder=decoder, window=WINDOWS[seed % 2])
-            scores = fit.evaluation.scores
+            _, scores = fitted(recording, stimulus, decoder=decoder, window=WINDOWS[seed % 2])
             row = {"gain_db": scores["gain_db"], "above": scores["intervals"]["gain_db"][0] > 0}
             rows.append(row | {"movie": name, "cells": kind, "decoder": decoder})
     return rows
@@ -78,7 +78,7 @@ def window_run(seed):
     recording, rows = white_noise_recording(seed, hold=1 + seed % 2), []
     stimulus = stimulus_of(recording)
     for split, window in product(SPLITS[:2] + SPLITS[3:], ("-3:-1", "-1:-1", "12:15", "0:5")):
-        settings = FitSettings().with_terms({"split": split, "window": window})
+        settings = FitSettings.of({"split": split, "window": window})
         dataset = prepare(recording, settings.population, settings.split, seed, stimulus)
         found = information_p_value(dataset, seed) < 0.05
         rows.append({"split": split, "window": window, "found": 100.0 * found})
@@ -116,8 +116,8 @@ def main():
         print("Intervals above zero (%)")
         print((100 * rows.pivot_table("above", "movie", "decoder")).round(1).to_string())
     if "windows" in options.parts:
-        rows = table(delayed(window_run)(seed) for seed in range(40 * options.runs))
-        print(f"\np < 0.05 in {40 * len(seeds)} white-noise recordings (%); cells respond in 0:5")
+        rows = table(delayed(window_run)(seed) for seed in range(120 * options.runs))
+        print(f"\np < 0.05 in {120 * len(seeds)} white-noise recordings (%); cells respond in 0:5")
         print(rows.pivot_table("found", "split", "window").round(1).to_string())
 
 

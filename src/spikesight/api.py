@@ -1,66 +1,83 @@
-"""`spikesight.fit` and `spikesight.decode`."""
+"""The Python interface: `fit`, `decode`, `score` and `run_study`. See docs/api.md."""
 
-from dataclasses import asdict
-from os import PathLike as OsPath
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
+from .data.anatomy import REGIONS
+from .data.dataset import Dataset, prepare
 from .data.framing import Framing
 from .data.recording import Recording
-from .data.settings import FitSettings
+from .data.splits import Fold
 from .decoders.checkpoint import Checkpoint
-from .decoders.training import forget_training
+from .decoders.settings import FitSettings
+from .decoders.training import train
 from .evaluation.conditions import decode_recording
-from .evaluation.fitting import run_fit
+from .evaluation.evaluate import evaluate, evaluate_predictions
 from .evaluation.result import Result
-from .readers import read_recording
+from .readers.allen.sdk import from_sessions
 from .readers.formats.frame_list import read_frame_list
 from .readers.options import DefaultLatency
-from .report.destination import CHECKPOINT, check_destination
+from .readers.read import read_recording
+from .report.destination import CHECKPOINT, check_destination, save_result
+from .studies import runner
+from .studies.plan import Study, plan
 from .util.errors import InputError
 from .util.files import PathLike
+from .util.validation import Names, as_tuple, validated
 from .util.workers import all_threads
+
+# Attached here because the readers build on `Recording`, which so cannot import them.
+Recording.from_allensdk = staticmethod(from_sessions)
 
 
 @all_threads()
 def fit(
     recording: Recording | PathLike,
     *,
+    area: str | Sequence[str] | None = None,
+    cells: int | None = None,
+    window: str | tuple[int, int] | None = None,
+    trials: int | None = None,
+    split: str = "clips",
+    test_frames: ArrayLike | PathLike | None = None,
+    decoder: Any = "auto",
+    seed: int = 0,
     out: PathLike | None = None,
     movie: Any = None,
     crop: int | None = None,
     size: int | None = None,
     **terms: Any,
 ) -> Result:
-    """Train a decoder, and score it on held-out frames beside the spike-free references.
+    """Train a decoder, and score it on held-out frames beside what needs no spikes.
 
-    `terms` are the command's options: `area`, `cells`, `window`, `decoder`, `split`,
-    `test_frames` (a file or frame numbers), `gap`, `seed`, and the rest of docs/parameters.md.
-    Results are also written to the folder `out`, if one is given.
+    recording: from `read_recording`, or a file of counts, which may need `movie`.
+    area: one name or several to pool. The default is all units.
+    cells: the size of a random draw from them.
+    window: "A:B" decodes frame t from the spikes of frames t+A to t+B. The default is "0:0".
+    trials: the number of repeats to average. The default is all.
+    split: "clips", "frames", "repeats" or "clips+repeats".
+    test_frames: frame numbers from 0, or a file of them, to hold out in place of the folds.
+    decoder: a name, or any object with `fit(X, y)` and `predict(X)`, where X is mean counts
+        (rows, lags × units) and y is (rows, pixels) from 0 to 1.
+    seed: for every random choice.
+    out: a folder to write the results to.
+    crop, size: in pixels. Take the central square, and scale the long side.
+    terms: the rest of docs/parameters.md, such as `gap`, `folds` and the decoder's own settings.
     """
-    settings, lists = fit_settings(terms)
-    recording = _opened(recording, movie, Framing(crop, size)).reframed(Framing(crop, size))
-    if out is not None:
-        check_destination(out, [*_inputs(recording), *lists], is_fit=True)
-    done = run_fit(recording, settings)
-    result = Result.of(done.evaluation, done.dataset.stimulus.frames, done.checkpoint)
-    if out is not None:
-        result.save(out)
-    forget_training(done.dataset, settings)
-    return result
-
-
-def fit_settings(terms: dict[str, Any]) -> tuple[FitSettings, list[PathLike]]:
-    """The checked settings, where None means the default, and the files read to make them."""
-    terms = {name: value for name, value in terms.items() if value is not None}
-    named = terms.get("test_frames")
-    if not isinstance(named, str | OsPath):
-        if named is not None and np.size(named) == 0:
-            raise InputError("`test_frames` is empty. Name at least one frame, or leave it out.")
-        return FitSettings().with_terms(terms), []
-    return FitSettings().with_terms(terms | {"test_frames": read_frame_list(named)}), [named]
+    terms |= {"area": area, "cells": cells, "window": window, "trials": trials, "split": split}
+    settings = fit_settings(terms | {"test_frames": test_frames, "decoder": decoder, "seed": seed})
+    recording = _framed(recording, movie, crop, size)
+    _check_out(out, recording, test_frames, has_checkpoint=settings.is_storable)
+    dataset = _dataset(recording, settings)
+    return _saved(evaluate(dataset, train(dataset, settings)), out)
 
 
 @all_threads()
@@ -74,9 +91,12 @@ def decode(
 ) -> Result:
     """Reconstruct every frame from another recording of the same cells, matched by unit id.
 
-    If the recording has the training movie, the held-out frames are scored in both conditions.
-    If it has another movie, the footage that is new is scored. `checkpoint` is a result of `fit`,
-    or the folder or file that it wrote. `latency`, in seconds, defaults to the fit's.
+    With the training movie, its held-out frames are scored in both conditions, on equal terms.
+    With another movie, the footage that is new is scored.
+
+    checkpoint: a result of `fit`, or the folder or file that it wrote.
+    recording, movie, out: as for `fit`.
+    latency: in seconds. Give it only if it is meant to differ from the fit's.
     """
     model = load_checkpoint(checkpoint)
     expected = model.design.latency if latency is None else latency
@@ -88,35 +108,168 @@ def decode(
             f"{expected:g} s. Read them with that latency or, if the difference is meant, give "
             f"`decode` a latency of {recording.latency:g}."
         )
-    if out is not None:
-        check_destination(out, _inputs(recording), is_fit=False)
-    result = decode_recording(model, recording)
-    if out is not None:
-        result.save(out)
-    return result
+    _check_out(out, recording)
+    return _saved(decode_recording(model, recording), out)
+
+
+def folds(
+    recording: Recording | PathLike,
+    *,
+    movie: Any = None,
+    crop: int | None = None,
+    size: int | None = None,
+    **terms: Any,
+) -> list[Fold]:
+    """Each fold's `train` and `test` frame numbers, as `fit` with these keywords would use."""
+    settings = fit_settings(terms)
+    return _dataset(_framed(recording, movie, crop, size), settings).design.split.folds
+
+
+@all_threads()
+def score(
+    recording: Recording | PathLike,
+    frames: ArrayLike,
+    images: ArrayLike,
+    *,
+    out: PathLike | None = None,
+    movie: Any = None,
+    crop: int | None = None,
+    size: int | None = None,
+    **terms: Any,
+) -> Result:
+    """Score predictions made elsewhere, with the references, intervals and p-value of `fit`.
+
+    frames: the frame number of each image, (n,). They must include every test frame of the
+        split, which `folds` gives. Any others are not scored.
+    images: (n, height, width) or (n, pixels); floats from 0 to 1, or uint8.
+    terms: the cells, window and split that the predictions were made with, as for `fit`.
+    """
+    if "decoder" in terms:
+        raise InputError("`score` trains nothing, so `decoder` would have no effect. Leave it out.")
+    settings, recording = fit_settings(terms), _framed(recording, movie, crop, size)
+    _check_out(out, recording, terms.get("test_frames"))
+    dataset = _dataset(recording, settings)
+    numbers, pictures = _checked_predictions(dataset, np.asarray(frames), np.asarray(images))
+    result = evaluate_predictions(
+        dataset,
+        lambda _, chunk: pictures[numbers.get_indexer(chunk)],
+        {"decoder": "external", "seed": settings.seed},
+    )
+    return _saved(result, out)
+
+
+def run_study(
+    recording: Recording | PathLike,
+    fits: Sequence[Mapping[str, Any]],
+    *,
+    split: str | Sequence[str] = "clips",
+    groups: Mapping[str, Sequence[str]] | None = None,
+    matrix: bool = False,
+    movie: Any = None,
+    crop: int | None = None,
+    size: int | None = None,
+    **terms: Any,
+) -> pd.DataFrame:
+    """Run many fits in parallel, and return a row for each. docs/studies.md lists the columns.
+
+    fits: a study's entries, as in params.yaml: `[{"area": "each", "cells": [10, 30, 100]}]`.
+    split: one or several, each of which every entry is run on.
+    groups: names that stand for several areas. The paper's three regions are known already.
+    matrix: also test each population's decoder on every other population.
+    terms: for every fit, unless its entry sets them.
+
+    Fits that the recording cannot support are left out with a warning, which says why.
+    """
+    study = validated(Study, {"fits": [fits] if isinstance(fits, Mapping) else fits}, "run_study")
+    named = {**REGIONS, **validated(dict[str, Names], groups or {}, "groups")}
+    bases = [_with_test_frames(terms) | {"split": kind} for kind in as_tuple(split)]
+    recording = _framed(recording, movie, crop, size)
+    rows = plan(replace(study, matrix=matrix), bases, named, recording.units, "run_study")
+    results = runner.run_study("study", study, rows, recording)
+    reasons = " ".join(results.left_out["reason"].unique()[:3])
+    if results.table.empty:
+        raise InputError(f"None of the fits is possible. {reasons}")
+    if reasons:
+        warnings.warn(f"{len(results.left_out)} fits are left out. {reasons}", stacklevel=2)
+    return results.linked_table()
+
+
+def fit_settings(terms: Mapping[str, Any]) -> FitSettings:
+    return FitSettings.of(_with_test_frames(terms))
 
 
 def load_checkpoint(source: Result | Checkpoint | PathLike) -> Checkpoint:
     if isinstance(source, Result):
         if source.checkpoint is None:
-            raise InputError("This result is from `decode`. Give a result of `fit`.")
+            raise InputError("This result has no decoder. Give a result of `fit`.")
         return source.checkpoint
     if isinstance(source, Checkpoint):
         return source
     return Checkpoint.load(Path(source, CHECKPOINT) if Path(source).is_dir() else source)
 
 
-def _opened(
-    source: Recording | PathLike, movie: Any, framing: Framing, latency: float = 0.0
-) -> Recording:
+def _with_test_frames(terms: Mapping[str, Any]) -> dict[str, Any]:
+    named = terms.get("test_frames")
+    if isinstance(named, str | os.PathLike):
+        return {**terms, "test_frames": read_frame_list(named)}
+    if named is not None and np.size(named) == 0:
+        raise InputError("`test_frames` is empty. Name at least one frame, or leave it out.")
+    return dict(terms)
+
+
+def _dataset(recording: Recording, settings: FitSettings) -> Dataset:
+    return prepare(recording, settings.population, settings.split, settings.seed)
+
+
+def _framed(source: Any, movie: Any, crop: int | None, size: int | None) -> Recording:
+    return _opened(source, movie, Framing(crop, size)).reframed(Framing(crop, size))
+
+
+def _opened(source: Any, movie: Any, framing: Framing, latency: float = 0.0) -> Recording:
     if not isinstance(source, Recording):
-        return read_recording(
-            source, movie=movie, latency=DefaultLatency(latency), **asdict(framing)
-        )
+        delay = DefaultLatency(latency)
+        return read_recording(source, movie=movie, latency=delay, **asdict(framing))
     if movie is not None:
         raise InputError("Give `movie` to `read_recording`, or give the recording as a path.")
     return source
 
 
-def _inputs(recording: Recording) -> list[str]:
-    return [entry["path"] for entry in recording.provenance.get("inputs", [])]
+def _check_out(
+    out: PathLike | None,
+    recording: Recording,
+    test_frames: Any = None,
+    has_checkpoint: bool = False,
+) -> None:
+    inputs = [entry["path"] for entry in recording.provenance.get("inputs", [])]
+    if isinstance(test_frames, str | os.PathLike):
+        inputs.append(test_frames)
+    if out is not None:
+        check_destination(out, inputs, has_checkpoint)
+
+
+def _saved(result: Result, out: PathLike | None) -> Result:
+    if out is not None:
+        save_result(result, Path(out))
+    return result
+
+
+def _checked_predictions(
+    dataset: Dataset, frames: np.ndarray, images: np.ndarray
+) -> tuple[pd.Index, np.ndarray]:
+    high, wide = dataset.stimulus.frames.shape[1:]
+    if frames.ndim != 1 or frames.dtype.kind not in "iu" or len(set(frames)) < len(frames):
+        raise InputError("`frames` should be a list of frame numbers, each given once.")
+    if images.shape not in ((len(frames), high, wide), (len(frames), high * wide)):
+        raise InputError(
+            f"`images` has shape {images.shape}. Give one picture for each of `frames`, at the "
+            f"size that is scored: {(len(frames), high, wide)}."
+        )
+    pictures = images.reshape(-1, high, wide) / np.float32(255 if images.dtype == np.uint8 else 1)
+    if not np.isfinite(pictures).all() or not -0.5 < pictures.mean() < 1.5:
+        raise InputError("`images` should be finite, with 0 for black and 1 for white, or uint8.")
+    if len(missing := np.setdiff1d(dataset.design.split.test_frames, frames)):
+        raise InputError(
+            f"`frames` lacks {len(missing)} of the split's test frames, such as {missing[0]}. "
+            "Predict those that `spikesight.folds` gives, or name your own as `test_frames`."
+        )
+    return pd.Index(frames), pictures

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spikesight.readers.allen import AllenOptions, read_allen
 from spikesight.readers.allen.cache import Cache
+from spikesight.readers.allen.options import AllenOptions
+from spikesight.readers.allen.reading import read_allen
 from spikesight.readers.allen.units import quality_tests
 from spikesight.util.errors import InputError
 

@@ -10,7 +10,11 @@ import pandas as pd
 import pytest
 
 from spikesight.cli import download as command
-from spikesight.readers.allen import AllenOptions, download, is_allen, read_allen, remote
+from spikesight.readers.allen import remote
+from spikesight.readers.allen.cache import is_allen
+from spikesight.readers.allen.downloading import download
+from spikesight.readers.allen.options import AllenOptions
+from spikesight.readers.allen.reading import read_allen
 from spikesight.util.errors import InputError
 
 from .bucket import SESSIONS, nwb_path, serve, write_cache, write_nwb

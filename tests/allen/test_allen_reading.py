@@ -9,7 +9,10 @@ import pytest
 
 from spikesight.data.framing import Framing
 from spikesight.data.recording import INTERVAL_EDGES, Recording
-from spikesight.readers.allen import AllenOptions, is_allen, read_allen, reading, source_files
+from spikesight.readers.allen import reading
+from spikesight.readers.allen.cache import is_allen, source_files
+from spikesight.readers.allen.options import AllenOptions
+from spikesight.readers.allen.reading import read_allen
 from spikesight.util.errors import InputError
 
 from .bucket import SESSIONS, nwb_path, template_path, write_cache, write_nwb, write_template

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 from spikesight.data.recording import Recording
-from spikesight.readers.allen import AllenOptions, download, read_allen
+from spikesight.readers.allen.downloading import download
+from spikesight.readers.allen.options import AllenOptions
+from spikesight.readers.allen.reading import read_allen
 from spikesight.util.errors import InputError
 
 from .bucket import nwb_path, serve, write_cache

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import spikesight
-from spikesight.cli.command import main
+from spikesight.cli import main
 from spikesight.util.tables import write_table
 
 FIT = ["fit", "spikes.npz", "--movie", "movie.npy", "--out", "out"]
@@ -47,13 +47,14 @@ def test_fit_writes_what_the_python_api_returns(folder, capsys):
     [
         ("--area V1", "no area 'V1'. Choose from: VISp, CA1"),
         ("--area CA1 --cells 21", "CA1 has 20 cells, fewer than the 21"),
+        ("--epochs 3", "`epochs` is a setting of the paper decoder.*no effect on receptive-field"),
         ("--cells 0", "cells` is 0"),
         ("--window 5", "such as 0:5"),
         ("--window 5:0", "run forwards"),
         ("--gap 200", "too little to train on"),
         ("--trials 3 --split repeats", "has 2 repeats to average"),
         ("--crop 100", "crop of at most 24"),
-        ("--epochs 0", "`epochs` is 0"),
+        ("--decoder paper --epochs 0", "`epochs` is 0"),
         ("--test-frames absent.txt", "absent.txt"),
         ("--still-images --window 0:3", "Still images have no next frame"),
         ("--out movie.npy", "movie.npy"),
@@ -99,8 +100,8 @@ def test_an_input_is_never_overwritten(folder):
     ("terms", "message"),
     [
         ({"cell": 5}, "Did you mean `cells`"),
-        ({"cells": True}, "whole number"),
-        ({"epochs": True}, "not true or false"),
+        ({"cells": True}, "not true or false"),
+        ({"decoder": "paper", "epochs": True}, "not true or false"),
         ({"cells": 2.5}, "valid integer"),
         ({"decoder": "lasso"}, "'template'"),
         ({"test_frames": [270]}, "counted from 0 to 269"),
@@ -115,7 +116,7 @@ def test_mistyped_keywords(small, terms, message):
 def test_help_loads_no_heavy_library():
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['numpy', 'pydantic', 'pandas', 'torch']))\n"
-        "from spikesight.cli.command import main; main(['fit', '--help'])"
+        "from spikesight.cli import main; main(['fit', '--help'])"
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "--test-frames" in run.stdout

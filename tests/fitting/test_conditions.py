@@ -8,7 +8,7 @@ from conditions import SPLITS, retina, run
 
 import spikesight
 from spikesight import InputError, read_recording
-from spikesight.cli.command import main
+from spikesight.cli import main
 
 
 @pytest.fixture(scope="module")

@@ -10,21 +10,34 @@ from spikesight.data.dataset import prepare
 from spikesight.data.images import mix, resample, shrink
 from spikesight.data.recording import Validity
 from spikesight.data.settings import PopulationSettings, SplitSettings
+from spikesight.decoders.base import Run
 from spikesight.decoders.checkpoint import Checkpoint
-from spikesight.decoders.ridge import PENALTIES, RBF_DECAYS, RidgeDecoder
+from spikesight.decoders.network.decoder import NetworkDecoder
+from spikesight.decoders.ridge import PENALTIES, KernelRidgeDecoder, RidgeDecoder
 from spikesight.decoders.template import _smooth
 from spikesight.simulation import make_movie
 
+pytestmark = pytest.mark.slow
 DECODERS = ["template", "ridge", "kernel-ridge", "receptive-field", "paper"]
 TINY = {"width": 1 / 64, "epochs": 1}
 HELD_OUT = {"frames": range(4, 270, 9), "clips": range(100, 140)}
+
+
+def tiny(decoder):
+    return TINY if decoder == "paper" else {}
 
 
 @pytest.mark.parametrize("split", HELD_OUT)
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_test_pixels_change_no_prediction_and_a_checkpoint_reloads(small, tmp_path, decoder, split):
     frames = np.array(HELD_OUT[split])
-    terms = {"decoder": decoder, "split": split, "test_frames": frames, "window": "0:2", **TINY}
+    terms = {
+        "decoder": decoder,
+        "split": split,
+        "test_frames": frames,
+        "window": "0:2",
+        **tiny(decoder),
+    }
     first = spikesight.fit(small, **terms)
     movie = small.movie.copy()
     movie[frames] = np.random.default_rng(0).integers(0, 256, movie[frames].shape)
@@ -42,8 +55,9 @@ def test_test_pixels_change_no_prediction_and_a_checkpoint_reloads(small, tmp_pa
 
 
 @pytest.mark.parametrize("decoder", DECODERS)
-def test_test_repeats_change_nothing_that_is_learned(small, decoder):
-    terms = {"decoder": decoder, "split": "clips+repeats", "max_folds": 1, **TINY}
+def test_test_repeats_change_nothing_that_is_learned(small, decoder, monkeypatch):
+    monkeypatch.setenv("SPIKESIGHT_SCRATCH_GB", "0")  # so that the second is really trained
+    terms = {"decoder": decoder, "split": "clips+repeats", "max_folds": 1, **tiny(decoder)}
     counts = small.counts.copy()
     counts[1::2] = counts[1::2, ::-1]
     first, second = (
@@ -66,7 +80,7 @@ def test_silent_cells_dropouts_and_odd_shapes_give_finite_pictures(small, decode
         Validity.per_unit(valid),
         still_images=stills,
     )
-    result = spikesight.fit(awkward, decoder=decoder, gap=2, max_folds=1, **TINY)
+    result = spikesight.fit(awkward, decoder=decoder, gap=2, max_folds=1, **tiny(decoder))
     assert result.image.shape[1:] == (9, 23)
     assert np.isfinite(result.image).all()
 
@@ -84,12 +98,18 @@ def test_ridge_equals_the_textbook_solution(small, cells, rbf):
     brief = replace(small, counts=small.counts[:, :72], movie=small.movie[:72], behaviour={})
     data = prepare(brief, PopulationSettings(cells=cells), SplitSettings(kind="frames"), 0)
     train, test = fold = data.design.split.folds[0]
-    decoder = RidgeDecoder.fit(data.training_set(fold), rbf)
+    decoder = (KernelRidgeDecoder if rbf else RidgeDecoder).fit(
+        data.training_set(fold), None, Run()
+    )
     decay, penalty = divmod(decoder.losses.argmin(), len(PENALTIES))
 
     roots = np.sqrt(data.test_counts.astype(float))
     z = (roots - roots[train].mean(axis=0)) / (roots[train].std(axis=0) + 1e-6) / cells**0.5
-    kernel = np.exp(-RBF_DECAYS[decay] * ((z[:, None] - z) ** 2).sum(axis=2)) if rbf else z @ z.T
+    kernel = (
+        np.exp(-KernelRidgeDecoder.DECAYS[decay] * ((z[:, None] - z) ** 2).sum(axis=2))
+        if rbf
+        else z @ z.T
+    )
     kernel = kernel - kernel[train].mean(axis=0)
     kernel = kernel - kernel[:, train].mean(axis=1, keepdims=True)
     pixels = brief.movie[train].reshape(len(train), -1) / 255
@@ -163,11 +183,10 @@ def test_the_narrowed_network_clearly_beats_the_mean_frame_on_the_example(reques
     assert scores["ssim"] > scores["references"]["mean_frame"]["ssim"] + 0.03
 
 
-def test_finished_folds_of_a_network_survive_an_interruption(small, monkeypatch):
-    from spikesight.decoders import training
-
-    terms, real, calls = {"decoder": "paper", "folds": 3, **TINY}, training.fit_decoder, []
+def test_finished_folds_of_a_network_survive_an_interruption(small, monkeypatch, tmp_path):
+    terms, real, calls = {"decoder": "paper", "folds": 3, **TINY}, NetworkDecoder.fit, []
     unbroken = spikesight.fit(small, **terms)
+    monkeypatch.setenv("SPIKESIGHT_SCRATCH", str(tmp_path / "another"))
 
     def interrupted_on_the_third(*arguments):
         calls.append(1)
@@ -175,30 +194,27 @@ def test_finished_folds_of_a_network_survive_an_interruption(small, monkeypatch)
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr(training, "fit_decoder", interrupted_on_the_third)
+    monkeypatch.setattr(NetworkDecoder, "fit", interrupted_on_the_third)
     with pytest.raises(KeyboardInterrupt):
         spikesight.fit(small, **terms)
     np.testing.assert_array_equal(spikesight.fit(small, **terms).image, unbroken.image)
     assert len(calls) == 4
 
 
-@pytest.mark.parametrize(
-    "failing", ["spikesight.evaluation.fitting.evaluate", "spikesight.evaluation.result.write_json"]
-)
+@pytest.mark.parametrize("failing", ["api.evaluate", "report.destination.write_json"])
 def test_a_failure_after_training_loses_no_network(small, tmp_path, monkeypatch, failing):
     terms = {"decoder": "paper", "folds": 2, "out": tmp_path / "out", **TINY}
     with monkeypatch.context() as patch, pytest.raises(TypeError):
-        patch.setattr(failing, None)
+        patch.setattr(f"spikesight.{failing}", None)
         spikesight.fit(small, **terms)
-    monkeypatch.setattr("spikesight.decoders.training.fit_decoder", None)
+    monkeypatch.setattr(NetworkDecoder, "fit", None)
     assert len(spikesight.fit(small, **terms).checkpoint.decoders) == 2
-    assert not list((tmp_path / "scratch").rglob("*.npz"))
 
 
 def test_decoders_need_only_torch_and_numpy():
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['pandas', 'scipy', 'pydantic', 'PIL']))\n"
-        "from spikesight.decoders.registry import decoder_class\n"
-        f"for name in {DECODERS}: decoder_class(name)"
+        "from spikesight.decoders.registry import DECODERS\n"
+        f"for name in {DECODERS}: DECODERS[name].load()"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -14,7 +14,7 @@ import pytest
 import spikesight
 from spikesight import InputError
 from spikesight.decoders.checkpoint import Checkpoint
-from spikesight.report.destination import FILES
+from spikesight.report.destination import FILES, save_result
 
 
 def contents(folder):
@@ -32,20 +32,20 @@ def test_another_programs_file_is_never_replaced_or_deleted(small, fitted, tmp_p
     with pytest.raises(InputError, match=f"{name} was not written by spikesight"):
         spikesight.fit(small, split="frames", out=tmp_path)
     with pytest.raises(InputError, match="not written by spikesight"):
-        spikesight.decode(fitted, replace(small, movie=None)).save(tmp_path)
+        spikesight.decode(fitted, replace(small, movie=None), out=tmp_path)
     assert contents(tmp_path) == {name: b'{"mine": 1}'}
 
 
 def test_earlier_results_are_replaced_whole_or_not_at_all(small, fitted, tmp_path, monkeypatch):
     (tmp_path / "notes.txt").write_text("mine")
-    fitted.save(tmp_path)
+    save_result(fitted, tmp_path)
     before = contents(tmp_path)
     other = spikesight.fit(small, split="frames", area="CA1")
     with monkeypatch.context() as patch, pytest.raises(TypeError):
-        patch.setattr("spikesight.evaluation.result.write_json", None)
-        other.save(tmp_path)
+        patch.setattr("spikesight.report.destination.write_json", None)
+        save_result(other, tmp_path)
     assert contents(tmp_path) == before
-    other.save(tmp_path)
+    save_result(other, tmp_path)
     assert [name for name, data in contents(tmp_path).items() if data == before[name]] == [
         "notes.txt"
     ]
@@ -53,7 +53,7 @@ def test_earlier_results_are_replaced_whole_or_not_at_all(small, fitted, tmp_pat
 
 def test_a_folder_that_cannot_be_written_is_found_before_fitting(small, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
-    monkeypatch.setattr("spikesight.api.run_fit", None)
+    monkeypatch.setattr("spikesight.api.train", None)
     with pytest.raises(InputError, match=r"Cannot write to .*results"):
         spikesight.fit(small, out=tmp_path / "file/results")
 
@@ -62,7 +62,7 @@ def test_two_runs_at_once_leave_one_runs_files(small, tmp_path):
     results = [spikesight.fit(small, split="frames", area=area) for area in ("VISp", "CA1")]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         for _ in range(3):
-            list(pool.map(type(results[0]).save, results, [tmp_path] * 2))
+            list(pool.map(save_result, results, [tmp_path] * 2))
             area = Checkpoint.load(tmp_path / "checkpoint.npz").design.population.area
             assert json.loads((tmp_path / "scores.json").read_text())["population"]["area"] == [
                 *area
@@ -74,9 +74,9 @@ def test_ctrl_c_with_two_workers_ends_quietly(seeing, tmp_path):
     seeing.save(tmp_path / "recording.npz")
     code = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "from spikesight.decoders.receptive_field import decoder as d\n"
+        "from spikesight.decoders.encoder import decoder as d\n"
         "real = d.estimate; d.estimate = lambda *a: print(flush=True) or real(*a)\n"
-        "from spikesight.cli.command import main; main(['fit', 'recording.npz', '--out', 'out'])"
+        "from spikesight.cli import main; main(['fit', 'recording.npz', '--out', 'out'])"
     )
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": tmp_path}
     environment = os.environ | {"SPIKESIGHT_WORKERS": "2"}

@@ -7,8 +7,11 @@ from nulls import DECODERS, noise_run, slow_run, window_run
 
 import spikesight
 from spikesight.data.dataset import prepare, stimulus_of
-from spikesight.data.settings import PopulationSettings, SplitSettings
+from spikesight.data.settings import PopulationSettings
+from spikesight.decoders.settings import FitSettings
 from spikesight.evaluation.no_spikes import NoSpikes
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("decoder", DECODERS[:3])
@@ -36,14 +39,16 @@ def test_the_p_value_is_of_the_window_that_was_asked_for():
 
 def no_spikes(movie, **split):
     recording = spikesight.read_recording(np.ones((2, len(movie), 1)), movie=movie)
-    data = prepare(recording, PopulationSettings(), SplitSettings(**split), 0)
+    data = prepare(recording, PopulationSettings(), FitSettings.of(split).split, 0)
     fold = data.design.split.folds[0]
     return fold, NoSpikes.fit(stimulus_of(recording), data.design.split, fold).draw(fold.test)
 
 
 def test_no_spikes_interpolates_a_steady_change():
     ramp = np.arange(250)[:, None, None] * np.random.default_rng(0).random((8, 8))
-    fold, images = no_spikes(ramp.round().astype("u1"), kind="frames", test_frames=range(5, 245, 9))
+    fold, images = no_spikes(
+        ramp.round().astype("u1"), split="frames", test_frames=range(5, 245, 9)
+    )
     np.testing.assert_allclose(255 * images, ramp[fold.test], atol=1)
 
 
@@ -58,7 +63,7 @@ def test_no_spikes_keeps_a_fixed_background_and_drops_noise():
 
 
 def test_no_spikes_is_constant_where_time_is_what_is_decoded(small):
-    _, images = no_spikes(small.movie, kind="repeats")
+    _, images = no_spikes(small.movie, split="repeats")
     np.testing.assert_allclose(
         images, np.broadcast_to(small.movie.mean(0) / 255, images.shape), 1e-5
     )

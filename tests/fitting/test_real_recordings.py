@@ -8,6 +8,8 @@ from spikesight.data.dataset import prepare
 from spikesight.data.settings import PopulationSettings, SplitSettings
 from spikesight.evaluation.information import information_p_value
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def fit(reference_data):
@@ -55,10 +57,10 @@ def test_no_spikes_beats_both_simpler_references(fit):
 def test_cat_v1_is_significant_only_in_a_window_that_holds_the_response(reference_data):
     recording = spikesight.read_recording(reference_data / "cat-v1-bars/recording.npz")
     found = {}
-    for window in ("-3:-1", "0:0", "0:5"):
+    for window in ((-3, -1), (0, 0), (0, 5)):
         dataset = prepare(recording, PopulationSettings(window=window), SplitSettings(), 0)
         found[window] = information_p_value(dataset, 0) < 0.05
-    assert found == {"-3:-1": False, "0:0": False, "0:5": True}
+    assert found == {(-3, -1): False, (0, 0): False, (0, 5): True}
 
 
 def test_every_cortical_area_beats_every_hippocampal_one(reference_data):

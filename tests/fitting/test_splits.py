@@ -11,7 +11,8 @@ from spikesight import InputError, Recording
 from spikesight.data.dataset import Dataset, prepare
 from spikesight.data.population import choose_units, resampled_animals, windowed
 from spikesight.data.recording import Validity
-from spikesight.data.settings import FitSettings, PopulationSettings
+from spikesight.data.settings import PopulationSettings
+from spikesight.decoders.settings import FitSettings
 
 
 def numbered(n_frames, n_repeats=4):
@@ -22,7 +23,7 @@ def numbered(n_frames, n_repeats=4):
 
 
 def dataset(recording, **terms):
-    settings = FitSettings().with_terms(terms)
+    settings = FitSettings.of(terms)
     return prepare(recording, settings.population, settings.split, settings.seed)
 
 
@@ -138,7 +139,7 @@ def test_draws_are_nested_and_never_repeat_a_cell(cells, draw, resample):
     units = pd.DataFrame({"area": ["a", "b"] * 160, "session": np.arange(320) // 80})
     few, more = (
         choose_units(
-            units, PopulationSettings(area="A", cells=n, draw=draw, resample_animals=resample), 0
+            units, PopulationSettings(area=("A",), cells=n, draw=draw, resample_animals=resample), 0
         )
         for n in (cells, cells + 10)
     )

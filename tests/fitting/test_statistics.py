@@ -12,6 +12,7 @@ from spikesight.data.settings import PopulationSettings, SplitSettings
 from spikesight.evaluation.information import information_p_value
 from spikesight.evaluation.intervals import Blocks, Estimate, exact_correlation, holm, with_draws
 
+pytestmark = pytest.mark.slow
 SPLITS = ["frames", "clips", "repeats", "clips+repeats"]
 
 
@@ -105,7 +106,7 @@ def test_drift_and_shared_noise_are_not_taken_for_vision(small, split):
 
 
 def test_only_the_held_out_frames_spikes_can_make_it_significant(seeing):
-    split, found = SplitSettings(test_frames=range(200, 450)), []
+    split, found = SplitSettings(test_frames=tuple(range(200, 450))), []
     for seed in range(10):
         counts = seeing.counts.copy()
         if seed:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spikesight.decoders.base import TrainingSet, Validation
+from spikesight.data.training_set import TrainingSet, Validation
 
 
 def gratings(rows=40, frame=(16, 16), lags=1, units=12, seed=0):

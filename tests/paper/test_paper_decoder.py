@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from paper_support import gratings
 
+from spikesight.decoders.base import Run
 from spikesight.decoders.network import training
-from spikesight.decoders.network.decoder import PaperDecoder
+from spikesight.decoders.network.decoder import NetworkDecoder
 from spikesight.decoders.network.network import Architecture
 from spikesight.decoders.network.settings import NetworkSettings
 from spikesight.util.errors import TrainingError, UnsupportedFit
@@ -32,18 +33,18 @@ def on_the_cpu(monkeypatch):
 def test_a_short_training_decodes_new_responses():
     data, test = gratings(rows=160), gratings(seed=1)
     settings = NetworkSettings(width=1 / 32, epochs=15, learning_rate=0.005)
-    decoder = PaperDecoder.fit(data, settings, 0)
+    decoder = NetworkDecoder.fit(data, settings, Run(0))
     error = np.mean((decoder.predict(test.responses) - test.frames / 255) ** 2)
     assert error < 0.3 * np.mean((data.frames.mean(axis=0) / 255 - test.frames / 255) ** 2)
 
 
 def test_a_reloaded_decoder_predicts_the_same_and_each_row_on_its_own(tmp_path):
     data = gratings(frame=(30, 70), lags=2)
-    decoder = PaperDecoder.fit(data, replace(TINY, last_kernels=(3,)), 0)
+    decoder = NetworkDecoder.fit(data, replace(TINY, last_kernels=(3,)), Run(0))
     frames = decoder.predict(data.responses)
     assert (frames.shape, frames.dtype) == ((40, 30, 70), np.float32)
     write_arrays(tmp_path / "state.npz", decoder.state())
-    reloaded = PaperDecoder.from_state(read_arrays(tmp_path / "state.npz"))
+    reloaded = NetworkDecoder.from_state(read_arrays(tmp_path / "state.npz"))
     np.testing.assert_array_equal(reloaded.predict(data.responses), frames)
     np.testing.assert_allclose(reloaded.predict(data.responses[17:18])[0], frames[17], atol=1e-4)
     assert np.abs(frames[17] - frames[18]).max() > 1e-2
@@ -55,8 +56,8 @@ def test_missing_counts_become_the_training_mean():
     data.responses[:, 0, 0] = [np.nan, 1, 3, np.nan] * 10
     filled = replace(data, responses=np.nan_to_num(data.responses, nan=2))
     np.testing.assert_array_equal(
-        PaperDecoder.fit(data, TINY, 0).predict(data.responses),
-        PaperDecoder.fit(filled, TINY, 0).predict(filled.responses),
+        NetworkDecoder.fit(data, TINY, Run(0)).predict(data.responses),
+        NetworkDecoder.fit(filled, TINY, Run(0)).predict(filled.responses),
     )
 
 
@@ -72,23 +73,23 @@ def test_the_seed_alone_decides_the_result_and_the_callers_state_is_kept():
             torch.set_num_threads(threads)
             torch.manual_seed(threads)
             before = global_state()
-            decoder = PaperDecoder.fit(data, TINY, 5)
+            decoder = NetworkDecoder.fit(data, TINY, Run(5))
             states.append({**decoder.state(), "frames": decoder.predict(data.responses)})
             np.testing.assert_equal(global_state(), before)
             assert torch.get_num_threads() == threads
     finally:
         torch.set_num_threads(original)
     np.testing.assert_equal(*states)
-    assert PaperDecoder.fit(data, TINY, 6).losses[0] != states[0]["losses"][0]
+    assert NetworkDecoder.fit(data, TINY, Run(6)).losses[0] != states[0]["losses"][0]
 
 
 KILLED_IN_EPOCH_3 = """
 import os, signal, sys
 from pathlib import Path
 from paper_support import gratings
-from spikesight.decoders.paper import training
-from spikesight.decoders.paper.decoder import PaperDecoder
-from spikesight.decoders.paper.settings import NetworkSettings
+from spikesight.decoders.network import training
+from spikesight.decoders.network.decoder import NetworkDecoder
+from spikesight.decoders.network.settings import NetworkSettings
 
 def progress(done, epochs, loss):
     if done == 2:
@@ -97,7 +98,7 @@ def progress(done, epochs, loss):
         os.kill(os.getpid(), signal.SIGKILL)
 
 training.SAVE_EVERY_SECONDS = 0
-PaperDecoder.fit(gratings(), {settings}, 0, Path(sys.argv[1]), progress)
+NetworkDecoder.fit(gratings(), {settings}, Run(0, Path(sys.argv[1]), progress))
 """
 
 
@@ -107,14 +108,14 @@ def test_a_killed_training_resumes_to_the_same_weights(tmp_path):
     run = subprocess.run([sys.executable, "-c", script, resume], cwd=Path(__file__).parent)
     assert run.returncode == -signal.SIGKILL
     reports = []
-    resumed = PaperDecoder.fit(gratings(), TINY, 0, resume, lambda *x: reports.append(x))
-    unbroken = PaperDecoder.fit(gratings(), TINY, 0)
+    resumed = NetworkDecoder.fit(gratings(), TINY, Run(0, resume, lambda *x: reports.append(x)))
+    unbroken = NetworkDecoder.fit(gratings(), TINY, Run(0))
     assert reports == [(3, 4, unbroken.losses[2]), (4, 4, unbroken.losses[3])]
     np.testing.assert_equal(resumed.state(), unbroken.state())
 
 
 def test_a_quick_training_saves_nothing(tmp_path):
-    PaperDecoder.fit(gratings(), TINY, 0, tmp_path / "resume.npz")
+    NetworkDecoder.fit(gratings(), TINY, Run(0, tmp_path / "resume.npz"))
     assert not list(tmp_path.iterdir())
 
 
@@ -140,15 +141,17 @@ def test_only_short_runs_start_otherwise_than_published(steps, momentum, mean, d
 
 
 def test_fewer_frames_than_a_batch():
-    assert np.isfinite(PaperDecoder.fit(gratings(rows=2), TINY, 0).losses).all()
+    assert np.isfinite(NetworkDecoder.fit(gratings(rows=2), TINY, Run(0)).losses).all()
     with pytest.raises(UnsupportedFit, match="at least 2 training frames"):
-        PaperDecoder.fit(gratings(rows=1), TINY, 0)
+        NetworkDecoder.fit(gratings(rows=1), TINY, Run(0))
 
 
 def test_divergence_stops_with_advice_and_is_not_saved(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "SAVE_EVERY_SECONDS", 0)
     with pytest.raises(TrainingError, match=r"epoch 1\. Lower its `learning_rate`"):
-        PaperDecoder.fit(gratings(), replace(TINY, learning_rate=1e30), 0, tmp_path / "resume.npz")
+        NetworkDecoder.fit(
+            gratings(), replace(TINY, learning_rate=1e30), Run(0, tmp_path / "resume.npz")
+        )
     assert not list(tmp_path.iterdir())
 
 
@@ -156,4 +159,4 @@ def test_exhausted_memory_stops_with_advice(monkeypatch):
     # An allocation that no system grants, whatever its rules on overcommitting.
     monkeypatch.setattr(training, "TrainingStep", lambda *_: torch.empty(2**58))
     with pytest.raises(TrainingError, match=r"does not fit in memory.*`width`"):
-        PaperDecoder.fit(gratings(), TINY, 0)
+        NetworkDecoder.fit(gratings(), TINY, Run(0))

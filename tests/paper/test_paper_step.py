@@ -23,6 +23,7 @@ from spikesight.decoders.network.settings import NetworkSettings
 from spikesight.decoders.network.step import TrainingStep
 from spikesight.util.files import members
 
+pytestmark = pytest.mark.slow
 CPU = torch.device("cpu")
 BATCHES = torch.arange(40).view(5, 8)
 MATRICES = ("first.weight", "dense.3.weight", "dense.7.weight")

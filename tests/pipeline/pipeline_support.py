@@ -122,19 +122,31 @@ class Project:
         return pd.read_csv(self / f"plots/studies/{name}.csv")
 
 
-def new_project(root):
+def new_project(root, with_code=False):
+    """As `init` makes it or, `with_code`, as this repository is."""
     project = Project(create_project(root / "project"), isolated(root / "home"))
+    if with_code:
+        shutil.copytree(
+            REPOSITORY / "src", project / "src", ignore=shutil.ignore_patterns("__pycache__")
+        )
+        shutil.copyfile(REPOSITORY / "dvc.yaml", project / "dvc.yaml")
+        (project / "spikesight.json").unlink()
+        project.commit()
     project.set({"data.allen.download": False})  # even if this checkout has the paper's preset
     return project
 
 
-def small_project(root):
+def small_project(root, with_code=False):
     """The example's project, with a tiny simulated recording in `data/` and two small studies."""
-    project, recording = new_project(root), small_recording()
+    project, recording = new_project(root, with_code), small_recording()
     replace(recording, movie=None).save(project / "data/recording.npz")
     np.savez(project / "data/movie.npz", movie=recording.movie)
     project.set(SMALL)
     return project
+
+
+def keys(values):
+    return {key: keys(value) for key, value in values.items()} if isinstance(values, dict) else None
 
 
 def stages_run(output):

@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 from spikesight.data.anatomy import AREAS
 from spikesight.data.recording import Recording
 
+pytestmark = pytest.mark.slow
 WATCH = "watch@inputs"
 SIZES = {"data.crop": 16, "network.width": 1 / 64, "network.epochs": 1}
 # Runs DVC, and prints each file that DVC itself opens. Stages are other processes.

@@ -8,10 +8,12 @@ from pipeline_support import MAIN_FIT, shell_blocks, small_project, stages_run
 
 from spikesight.decoders.checkpoint import Checkpoint
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    project = small_project(tmp_path_factory.mktemp("experiments"))
+    project = small_project(tmp_path_factory.mktemp("experiments"), with_code=True)
     assert stages_run(project.dvc("repro", "evaluate")) == MAIN_FIT
     project.commit()
     return project
@@ -44,7 +46,7 @@ def test_a_parameter_reruns_only_what_depends_on_it(project):
 
 
 def test_temporary_and_queued_experiments_run_the_code_of_their_snapshot(project):
-    stage = "src/spikesight/stages/evaluate.py"
+    stage = "src/spikesight/pipeline/evaluate.py"
     project.edit(stage, '"gain_db": scores', '"code": 1, "gain_db": scores')
     project.dvc("exp", "run", "evaluate", "--queue", "--name", "queued")
     project.edit(stage, '"code": 1', '"code": 2')

@@ -4,63 +4,46 @@ import ast
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from dvc.utils.hydra import apply_overrides
-from pipeline_support import REPOSITORY, shell_blocks
+from pipeline_support import REPOSITORY, keys, shell_blocks
 from ruamel.yaml import YAML
 
 from spikesight.data.anatomy import AREAS
 from spikesight.decoders.network.settings import NetworkSettings
 from spikesight.pipeline.params import load_params
-from spikesight.studies.definition import sweep
+from spikesight.studies.plan import sweep
 from spikesight.util.errors import InputError
+from spikesight.util.fingerprint import imported_by
 
 PACKAGE, PRESET = REPOSITORY / "src/spikesight", REPOSITORY / "presets/paper.yaml"
-# Error classes, lists of names, and the number of processes.
-CANNOT_CHANGE_OUTPUTS = {PACKAGE / name for name in ("errors.py", "choices.py", "workers.py")}
 PAPERS_STUDIES = {"areas", "regions", "matched", "cell_counts", "kernels", "delays"}
 
 
-def imported_by(module):
-    """Also within functions, and under TYPE_CHECKING, where packages list their lazy imports."""
-    for node in ast.walk(ast.parse(module.read_bytes())):
-        if isinstance(node, ast.ImportFrom) and node.level:
-            source = module.parents[node.level - 1].joinpath(*(node.module or "").split("."))
-            for name in (alias.name for alias in node.names):
-                candidates = [f"{name}.py", f"{name}/__init__.py", "__init__.py"]
-                found = (source / file for file in candidates if (source / file).exists())
-                yield next(found, source.with_suffix(".py"))
-
-
 @pytest.mark.parametrize("name", ["ingest", "prepare", "train", "evaluate", "study", "report"])
-def test_a_stage_depends_on_the_modules_that_it_imports(name):
+def test_a_stage_depends_on_the_folders_that_it_imports(name):
     stage = YAML().load(REPOSITORY / "dvc.yaml")["stages"][name]
-    deps = [REPOSITORY / path for path in stage.get("do", stage)["deps"] if path.startswith("src")]
-    modules, pending = set(), [PACKAGE / f"stages/{name}.py"]
+    deps = {Path(path).name for path in stage.get("do", stage)["deps"] if path.startswith("src")}
+    modules, pending = set(), [PACKAGE / f"pipeline/{name}.py"]
     while pending:
         module = pending.pop()
         # params.py imports every section in order to check it. A stage that uses a section
         # imports its module by another route.
-        if module not in modules and module != PACKAGE / "params.py":
-            pending += imported_by(module)
+        if module not in modules and module != PACKAGE / "pipeline/params.py":
+            pending += imported_by(module, ast.parse(module.read_bytes()))
         modules.add(module)
-    covered = {module for module in modules if any(map(module.is_relative_to, deps))}
-    assert modules - covered <= CANNOT_CHANGE_OUTPUTS
-    assert [dep for dep in deps if not any(m.is_relative_to(dep) for m in modules)] == []
-
-
-def keys(values):
-    return {key: keys(value) for key, value in values.items()} if isinstance(values, dict) else None
+    assert {module.relative_to(PACKAGE).parts[0] for module in modules} == deps
 
 
 def fits(params, study):
     entries = params.studies[study].fits
     return [
-        base.with_terms(terms)
+        settings
         for base in params.study_bases([])
         for entry in entries
-        for terms in sweep(entry, study)
+        for _, settings in sweep(entry, base, study, params.decoder_defaults)
     ]
 
 
@@ -69,12 +52,12 @@ def test_the_preset_has_the_same_keys_and_the_papers_settings():
     params = load_params(PRESET)
     assert (params.data.areas, params.data.crop) == (list(AREAS), 256)
     networks = params.main_fits([]) + [fit for s in PAPERS_STUDIES for fit in fits(params, s)]
-    assert {(fit.decoder, fit.network.epochs, fit.network.width) for fit in networks} == {
+    assert {(fit.decoder.name, fit.options.epochs, fit.options.width) for fit in networks} == {
         ("paper", 400, 1)
     }
     assert params.network == NetworkSettings()
     for study in params.studies.keys() - PAPERS_STUDIES - {"decoders"}:
-        assert all(fit.decoder != "paper" for fit in fits(params, study))
+        assert all(fit.decoder.name != "paper" for fit in fits(params, study))
 
 
 def test_the_documented_flags_take_the_network_out_of_the_preset(tmp_path):
@@ -86,7 +69,7 @@ def test_the_documented_flags_take_the_network_out_of_the_preset(tmp_path):
     assert params.data == load_params(PRESET).data
     assert load_params(PRESET).studies.keys() - params.studies.keys() == {"kernels"}
     every = params.main_fits([]) + [fit for study in params.studies for fit in fits(params, study)]
-    assert "paper" not in {fit.decoder_name for fit in every}
+    assert "paper" not in {fit.decoder.name for fit in every}
 
 
 def typed(tmp_path, old, new):
@@ -108,11 +91,11 @@ def test_values_mean_what_was_typed(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("epochs: 400", "epochs: true", "`epochs` should be a number"),
+        ("epochs: 400", "epochs: true", "`network.epochs` is True: it should be a number"),
         (
             "cells: 800",
             "width: [0.5, true]",
-            "in study `matched`: `network`: `width` should be a number",
+            "in study `matched`: `width` is True: it should be a number",
         ),
         ("cells: 800", "cels: 800", "in study `matched`: `cels` is not a setting"),
         ("seed: 0", "sead: 0", "Did you mean `seed`?"),

@@ -11,7 +11,7 @@ needs_make = pytest.mark.skipif(not shutil.which("make"), reason="make is not in
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    project = small_project(tmp_path_factory.mktemp("freshness"))
+    project = small_project(tmp_path_factory.mktemp("freshness"), with_code=True)
     stages = stages_run(project.dvc("repro"))
     assert stages == [*MAIN_FIT, "study@areas", "study@cell_counts", "report"]
     project.commit()
@@ -25,6 +25,10 @@ def make_fresh(project, succeeds):
     return project.run(*command, succeeds=succeeds)
 
 
+def trained(project):
+    return {path.name for path in (project / ".scratch/fits").iterdir()}
+
+
 def test_a_second_run_does_nothing(finished):
     output = finished.dvc("repro")
     assert "Data and pipelines are up to date" in output
@@ -36,7 +40,7 @@ def test_changing_a_study_reruns_only_it_and_the_report(finished, tmp_path):
     project.set({"studies.cell_counts.fits": [{"area": "VISp", "cells": [5, 10, 20]}]})
     output = project.dvc("repro")
     assert stages_run(output) == ["study@cell_counts", "report"]
-    assert "3 results from 1 new fits" in output
+    assert len(trained(project) - trained(finished)) == 1
 
 
 @pytest.mark.parametrize("name", ["../../notes", "a$(touch MARK)", "a'; touch MARK; '"])
@@ -54,9 +58,32 @@ def test_a_studys_name_is_never_run_and_deletes_nothing(finished, tmp_path, name
 
 def test_changing_a_figure_refits_nothing(finished, tmp_path):
     project = finished.copy(tmp_path / "project")
-    for module in (project / "src/spikesight/figures").glob("*.py"):
+    for module in (project / "src/spikesight/report/figures").glob("*.py"):
         module.write_bytes(module.read_bytes() + b"# restyled\n")
     assert stages_run(project.dvc("repro")) == ["evaluate", "report"]
+
+
+def test_a_new_score_interval_caption_comment_or_other_decoder_trains_nothing(finished, tmp_path):
+    project = finished.copy(tmp_path / "project")
+    before = project.json("metrics/scores.json")["frames"]
+    for name, old, new in [
+        ("evaluation/metrics.py", '"ssim": 1,', '"ssim": 1.5,'),
+        ("evaluation/intervals.py", "0.975", "0.995"),
+        ("report/captions.py", "Bars are", "Lines are"),
+        ("decoders/ridge.py", "MAX_LANDMARKS = 2048", "MAX_LANDMARKS = 1024"),
+        ("decoders/template.py", '"""Recognise the', '# A comment.\n"""Find the'),
+        ("decoders/training.py", "start = perf_counter()", 'raise SystemExit("trained")'),
+    ]:
+        project.edit(f"src/spikesight/{name}", old, new)
+    assert {"train", "study@areas"} <= set(stages_run(project.dvc("repro")))
+    after = project.json("metrics/scores.json")["frames"]
+    assert after["ssim"] > before["ssim"]
+    assert after["intervals"]["psnr"][0] < before["intervals"]["psnr"][0]
+    assert project.study("areas")["ssim"][0] == after["ssim"]
+    assert "Lines are" in (project / "report/index.html").read_text()
+
+    project.edit("src/spikesight/decoders/template.py", "RATE_FLOOR = 0.7", "RATE_FLOOR = 0.6")
+    assert "trained" in project.dvc("repro", "train", succeeds=False)
 
 
 @needs_make

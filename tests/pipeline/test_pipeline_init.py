@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pipeline_support import REPOSITORY, small_recording
+from pipeline_support import REPOSITORY, keys, small_recording
+from ruamel.yaml import YAML
 
-from spikesight.cli.command import main
+from spikesight.cli import main
 from spikesight.data.dataset import prepare
 from spikesight.pipeline.params import load_params
-from spikesight.readers import read_options
+from spikesight.readers.read import read_options
 from spikesight.studies.plan import plan
 
 
@@ -33,7 +34,8 @@ def test_everything_is_committed_even_if_git_has_no_user_name(capsys):
     Path("project").mkdir()
     main(["init", "project"])
     assert git("status", "--short", "--ignored") == ""
-    assert {"dvc.yaml", "data/movie.npz", "src/spikesight/cli.py"} <= set(git("ls-files").split())
+    assert {"dvc.yaml", "data/movie.npz", "spikesight.json"} <= set(git("ls-files").split())
+    assert git("ls-files", "*.py") == ""
     printed = capsys.readouterr().out
     assert "dvc repro" in printed
     assert "git config --global user.name" in printed
@@ -111,18 +113,22 @@ def test_the_parameters_ask_only_what_the_recording_supports(design, splits, stu
         assert name == "cell_counts" or not any(row.left_out for row in rows)
         settings += [row.settings for row in rows if not row.left_out]
     for fit in settings:
-        assert fit.decoder_name != "paper"
+        assert fit.decoder.name != "paper"
         prepare(recording, fit.population, fit.split, fit.seed)
 
 
-def test_comments_are_kept():
+def test_the_parameters_have_the_examples_keys():
     save()
     main(["init", "project", "mine.npz"])
     example, made = (
-        (REPOSITORY / "params.yaml").read_text(),
-        Path("project/params.yaml").read_text(),
+        YAML().load(folder / "params.yaml") for folder in (REPOSITORY, Path("project"))
     )
-    settings = example[example.index("\ndata:") : example.index("\nstudies:")]
-    comments = [line[line.index("# ") :] for line in settings.splitlines() if "# " in line]
-    assert len(comments) > 10
-    assert [comment for comment in comments if comment not in made] == []
+    for params in (example, made):
+        del params["groups"], params["studies"]
+    assert keys(made) == keys(example)
+
+
+def test_the_papers_preset_makes_a_project_of_its_own():
+    main(["init", "project", "--preset", "paper"])
+    assert load_params("project/params.yaml") == load_params(REPOSITORY / "presets/paper.yaml")
+    assert git("ls-files", "data") == "data/README.md\n"

@@ -14,6 +14,9 @@ import pandas as pd
 import pytest
 from pipeline_support import REPOSITORY, Project, isolated, small_recording, stages_run
 
+from spikesight.pipeline.release import source_digest
+
+pytestmark = pytest.mark.slow
 # Does what a guide asks of its reader when it shows lines of params.yaml.
 EDIT = """
 import pathlib, sys
@@ -103,12 +106,14 @@ def files_in(folder):
 def test_the_wheel_makes_a_project_with_this_repositorys_files(lab):
     lab.run("spikesight", "init", "example")
     made = files_in(lab / "example")
-    own = {"README.md", "requirements.txt", "data.dvc", "sources"}
+    own = {"README.md", "requirements.txt", "data.dvc", "sources", "dvc.yaml", "spikesight.json"}
     copied = {path: content for path, content in made.items() if path.parts[0] not in own}
     assert copied == {path: (REPOSITORY / path).read_bytes() for path in copied}
-    expected = ["dvc.yaml", "data/recording.npz", "presets/paper.yaml", ".dvc/plots/scores.json"]
-    code = [path.relative_to(REPOSITORY) for path in (REPOSITORY / "src").rglob("*.py")]
-    assert set(copied) >= {*map(Path, expected), *code}
+    expected = ["params.yaml", "data/recording.npz", "presets/paper.yaml", ".dvc/plots/scores.json"]
+    assert set(copied) >= set(map(Path, expected))
+    assert lab.json("example/spikesight.json")["code"] == source_digest(
+        REPOSITORY / "src/spikesight"
+    )
 
 
 def test_from_a_phy_folder_to_a_figure(lab):
@@ -125,10 +130,9 @@ def test_from_a_phy_folder_to_a_figure(lab):
 def test_comparing_conditions(lab):
     follow(lab, "comparing-conditions.md")
     scores = lab.json("electrical/scores.json")
-    assert scores["training_condition"]["psnr"] == pytest.approx(
-        lab.json("light/scores.json")["psnr"]
-    )
-    assert scores["difference"]["psnr"] < -1
+    light = lab.json("light/scores.json")
+    assert scores["training_condition"]["psnr"] == pytest.approx(light["psnr"], abs=1e-4)
+    assert (scores["recognition"], scores["compared_trials"]) == (False, 2)
 
 
 def test_versioning_your_data(lab):

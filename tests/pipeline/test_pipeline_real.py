@@ -1,8 +1,11 @@
 """Real spikes through `dvc exp run -S`."""
 
+import pytest
 from pipeline_support import new_project
 
 from spikesight.data.anatomy import REGIONS
+
+pytestmark = pytest.mark.slow
 
 
 def experiment(project, target, **settings):

@@ -8,8 +8,8 @@ from planted import AREAS, COUNTS, IDS, MOVIE, TIMES, assert_planted, frame_rows
 
 from spikesight import InputError, read_recording
 from spikesight.cli import recording_options
-from spikesight.readers import read_options, source_files
 from spikesight.readers.options import DataOptions
+from spikesight.readers.read import read_options, source_files
 
 UNITS = pd.DataFrame({"Cluster ID": IDS, "Region": AREAS, "OSI": [0.1, np.nan, 0.3, 0.4]})
 

@@ -5,6 +5,7 @@ import sys
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
+import hdf5storage
 import numpy as np
 import pandas as pd
 import pynwb
@@ -176,7 +177,7 @@ def test_matlab(tmp_path, layout, version):
     if version == "7":
         scipy.io.savemat(path, variables, do_compression=True)
     else:
-        pytest.importorskip("hdf5storage").savemat(path, variables, store_python_metadata=False)
+        hdf5storage.savemat(path, variables, store_python_metadata=False)
     assert_planted((read_recording if layout == "counts" else read)(path), areas=True)
 
 
@@ -228,8 +229,10 @@ def test_stand_ins_for_pynapple_and_spikeinterface():
     assert_planted(read(sorting), areas=True)
 
 
+@pytest.mark.peers
 def test_pynapple():
-    nap = pytest.importorskip("pynapple")
+    import pynapple as nap
+
     trains = {unit: nap.Ts(times) for unit, times in TIMES.items()}
     group = nap.TsGroup(trains, metadata={"area": AREAS})
     assert_planted(read(group), areas=True)
@@ -237,8 +240,10 @@ def test_pynapple():
     assert [restricted.valid(repeat).all() for repeat in range(3)] == [True, False, True]
 
 
+@pytest.mark.peers
 def test_spikeinterface():
-    core = pytest.importorskip("spikeinterface.core")
+    from spikeinterface import core
+
     sorting = core.NumpySorting.from_unit_dict(SAMPLES, RATE)
     sorting.set_property("brain_area", AREAS)
     assert_planted(read(sorting), areas=True)

@@ -9,12 +9,25 @@ import pytest
 
 from spikesight.data.recording import Recording
 from spikesight.data.stimulus import Stimulus
+from spikesight.evaluation.result import Result
 from spikesight.pipeline import layout, report, study
-from spikesight.report.figures.style import looks
 from spikesight.report.fits import Fits
-from spikesight.studies.outcome import Outcome, StudyResults
+from spikesight.report.style import symbols
+from spikesight.studies.results import StudyResults
 
 N_FRAMES = 80
+SETTINGS = {
+    "tested_on": "",
+    "all_cells": False,
+    "window_start": 0,
+    "window_stop": 0,
+    "trials": np.nan,
+    "decoder": "ridge",
+    "shuffle": False,
+    "resample_animals": False,
+    "still_images": False,
+    "p_value": 0.5,
+}
 
 
 def recording_of(areas, shape=(12, 20), repeats=4, **fields):
@@ -58,21 +71,15 @@ def run_project(folder, recording, studies, kind, groups=None, hierarchy=None):
 
 def planted_fits(psnr, animals=0, cells=None, split="clips"):
     """`psnr` gives each population's per-frame scores as (draws, frames)."""
-    lines, outcomes = [], []
+    lines, results = [], []
     for name, draws in psnr.items():
-        for draw, values in enumerate(draws):
-            lines.append(
-                {
-                    "split": split,
-                    "population": name,
-                    "label": f"{name}, draw {draw}",
-                    "tested_on": "",
-                    "cells": (cells or {}).get(name, 10),
-                    "resampled_animals": animals,
-                }
-            )
+        for values in draws:
             scores = pd.DataFrame({"psnr": values, "ssim": values / 100, "gain_db": values - 10})
-            scores = scores.assign(identification=0.0, mse=1 / values, mean_frame_mse=0.1)
-            outcomes.append(Outcome({}, 0.0, scores, *[np.empty(0)] * 4))
-    results = StudyResults(pd.DataFrame(lines), outcomes, pd.DataFrame())
-    return Fits.of(results, looks(psnr), Stimulus(np.empty((len(values), 1, 1)), 30, False))
+            scores = scores.assign(identification=0.0, pixel_r=0.0, scaled_score=1 - 10 / values)
+            scores = scores.assign(mse=1 / values, mean_frame_mse=0.1).rename_axis("frame")
+            results.append(Result({}, np.empty(0), np.empty(0), scores))
+            own = {"split": split, "population": name, "cells": (cells or {}).get(name, 10)}
+            lines.append(SETTINGS | own | {"resampled_animals": animals, **scores.mean()})
+    table = pd.DataFrame(lines).assign(psnr_low=np.nan, psnr_high=np.nan)
+    stimulus = Stimulus(np.empty((len(values), 1, 1)), 30, False)
+    return Fits.of(table, StudyResults(table, results, pd.DataFrame(), stimulus), symbols(psnr))

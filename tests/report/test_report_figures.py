@@ -12,9 +12,9 @@ import spikesight
 from spikesight.data.anatomy import AREAS
 from spikesight.evaluation.result import Result
 from spikesight.report import video
-from spikesight.report.figures.marks import Gallery
-from spikesight.report.figures.reconstructions import draw_results
-from spikesight.report.figures.style import ALERT, draw_to, looks
+from spikesight.report.figures.reconstructions import save_results
+from spikesight.report.marks import Gallery
+from spikesight.report.style import ALERT, plot_to, symbols
 
 
 def says_simulated(path):
@@ -23,10 +23,10 @@ def says_simulated(path):
 
 
 def test_areas_differ_in_shape_and_colour_and_own_names_keep_their_look():
-    colours, markers = zip(*looks(AREAS).values(), strict=True)
+    colours, markers = zip(*symbols(AREAS).values(), strict=True)
     assert len(set(colours)) == len(set(markers)) == len(AREAS)
-    assert looks(["V4", "IT"])["V4"] == looks(["V4"])["V4"]
-    assert len(set(looks([*AREAS, *map(str, range(60))]).values())) == 73
+    assert symbols(["V4", "IT"])["V4"] == symbols(["V4"])["V4"]
+    assert len(set(symbols([*AREAS, *map(str, range(60))]).values())) == 73
 
 
 def test_files_repeat_whatever_the_users_matplotlib_settings_and_keep_text(tmp_path):
@@ -35,9 +35,9 @@ def test_files_repeat_whatever_the_users_matplotlib_settings_and_keep_text(tmp_p
         page.head(band, r"$\nonsense{$")
         band.subplots(1, 3)[0].plot([0, 1])
 
-    draw_to(draw, "Title", False, tmp_path / "a.png", tmp_path / "a.pdf")
+    plot_to(draw, "Title", False, tmp_path / "a.png", tmp_path / "a.pdf")
     with rc_context({"axes.grid": True, "font.size": 20}):
-        draw_to(draw, "Title", False, tmp_path / "b.png", tmp_path / "b.pdf")
+        plot_to(draw, "Title", False, tmp_path / "b.png", tmp_path / "b.pdf")
     for suffix in ("png", "pdf"):
         assert (tmp_path / f"a.{suffix}").read_bytes() == (tmp_path / f"b.{suffix}").read_bytes()
     pdf = (tmp_path / "a.pdf").read_bytes()
@@ -48,7 +48,7 @@ def test_files_repeat_whatever_the_users_matplotlib_settings_and_keep_text(tmp_p
 def test_results_say_when_they_are_simulated(tmp_path, simulated):
     recording = recording_of({"V1": 8}, simulated=simulated)
     fitted = spikesight.fit(recording, decoder="ridge", split="frames")
-    draw_results([fitted, spikesight.decode(fitted, recording)], tmp_path / "both.png")
+    save_results([fitted, spikesight.decode(fitted, recording)], tmp_path / "both.png")
     assert says_simulated(tmp_path / "both.png") == simulated
 
 
@@ -56,7 +56,7 @@ def test_a_result_with_no_movie_shows_its_reconstructions(tmp_path):
     scores = {"simulated": False, "decoder": "ridge", "cells": 3, "recognition": False}
     scores["not_scored"] = "There is no movie."
     result = Result(scores, np.arange(9), np.full((9, 8, 8), 0.25, np.float32), None, None)
-    draw_results([result], tmp_path / "alone.png")
+    save_results([result], tmp_path / "alone.png")
     grey = pd.Series(np.asarray(Image.open(tmp_path / "alone.png").convert("L")).ravel())
     assert grey[grey < 250].mode()[0] == pytest.approx(64, abs=2)
 

@@ -20,7 +20,7 @@ STUDIES = {
     "cell_counts": {"fits": [{"area": ["V1", DOLLARS], "cells": [4, 10]}]},
     "comparison": {"fits": [{"area": "each", "cells": 6, "draw": [0, 1]}]},
     "behaviour": {"fits": [{"source": "behaviour"}]},
-    "mine": {"fits": [{"area": GROUP, "window": ["0:0", "-1:1"]}]},
+    "mine": {"fits": [{"area": GROUP, "window": ["0:0", "-1:1"], "cells": 9, "draw": [0, 1]}]},
 }
 
 

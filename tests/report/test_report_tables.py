@@ -3,15 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from report_support import planted_fits
+from report_support import SETTINGS, planted_fits
 from scipy import stats
 
 from spikesight.data.recording import Recording, Validity
 from spikesight.report import spike_statistics
 from spikesight.report.contents import Contents
-from spikesight.report.correlations import area_measures, area_points, at_one_count, correlate
-from spikesight.report.draws import compare_pairs, pool_draws
+from spikesight.report.figures.pairs import add_pairs
 from spikesight.report.fits import names
+from spikesight.studies.correlations import area_measures, area_points, at_one_count, correlate
+from spikesight.studies.draws import compare_pairs
 
 SCENES = 20 + np.repeat([0.0, 9, 3, 7, 1, 8, 2, 5], 10)
 
@@ -51,8 +52,9 @@ def test_pairs_are_compared_frame_by_frame_and_only_at_equal_counts():
     planted = {
         name: SCENES + gain + own for (name, gain), own in zip(offsets.items(), noise, strict=True)
     }
-    table, pooled = pool_draws(planted_fits(planted, cells={"more": 99}))
-    pairs = compare_pairs(table, pooled).query("score == 'psnr'").set_index(["first", "second"])
+    fits = planted_fits(planted, cells={"more": 99})
+    table = fits.table.assign(name=fits.table["population"])
+    pairs = compare_pairs(table, fits.draws, ["psnr"]).set_index(["first", "second"])
     assert list(pairs.index) == [("a", "b"), ("a", "c"), ("b", "c")]
     # Scenes differ far more than the areas, so that their own intervals overlap.
     assert table["psnr_low"].iloc[0] < table["psnr"].iloc[1]
@@ -64,7 +66,7 @@ def test_pairs_are_compared_frame_by_frame_and_only_at_equal_counts():
 @pytest.mark.parametrize("animals", [0, 6])
 def test_draws_count_as_animals_only_if_they_resample_several(animals):
     levels = np.array([18.0, 20, 21, 25])
-    table, _ = pool_draws(planted_fits({"a": levels[:, None] + np.zeros(80)}, animals))
+    table = planted_fits({"a": levels[:, None] + np.zeros(80)}, animals).table
     error = levels.std(ddof=1) if animals else stats.sem(levels)
     expected = stats.t.interval(0.95, 3, levels.mean(), error)
     np.testing.assert_allclose(table[["psnr_low", "psnr_high"]].iloc[0], expected)
@@ -72,7 +74,8 @@ def test_draws_count_as_animals_only_if_they_resample_several(animals):
 
 def test_repeats_are_compared_by_the_scaled_score_and_not_by_capped_psnr():
     fits = planted_fits({"a": [SCENES + 1], "b": [SCENES]}, split="repeats")
-    assert set(compare_pairs(*pool_draws(fits))["score"]) == {"scaled_score", "ssim"}
+    add_pairs(contents := Contents(), fits, "pairs", "Pairs")
+    assert set(contents.tables["pairwise_comparisons"].rows["score"]) == {"scaled_score", "ssim"}
 
 
 def test_correlations_match_scipy_and_use_each_areas_mean():
@@ -101,10 +104,13 @@ def test_the_matched_count_is_the_largest_that_most_areas_reach():
 
 
 def test_names_keep_only_what_tells_fits_apart():
-    labels = ["a, b, epochs 6, last_kernels [5, 3]", "c, epochs 6, last_kernels [5, 7], shuffle"]
-    table = pd.DataFrame({"population": ["a, b", "c"], "label": labels})
-    assert names(table) == ["a, b, last kernels [5, 3]", "c, last kernels [5, 7], shuffled"]
-    assert names(table, ["last_kernels"]) == ["a, b", "c, shuffled"]
+    rows = [
+        {"population": "a, epochs 3", "last_kernels": "5 3"},
+        {"population": "c", "last_kernels": "5 7", "shuffle": True},
+    ]
+    table = pd.DataFrame([SETTINGS | {"split": "clips", "cells": 9, "epochs": 6} | r for r in rows])
+    assert list(names(table)) == ["a, epochs 3, last kernels 5 3", "c, shuffled, last kernels 5 7"]
+    assert list(names(table, ["last_kernels"])) == ["a, epochs 3", "c, shuffled"]
 
 
 def test_repeated_reasons_are_grouped():

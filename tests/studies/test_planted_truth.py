@@ -4,6 +4,7 @@ from study_support import run
 
 from spikesight.simulation import AreaModel, make_movie, simulate
 
+pytestmark = pytest.mark.slow
 QUICK = {"tuning": False, "spike_times": False}
 
 

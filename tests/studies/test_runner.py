@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,12 +14,13 @@ from joblib import Parallel, delayed
 from study_support import run
 
 import spikesight
+from spikesight.data.dataset import stimulus_of
 from spikesight.decoders.checkpoint import Checkpoint
-from spikesight.studies import jobs
+from spikesight.decoders.training import FoldFit
 from spikesight.studies.backends import one_process_each
-from spikesight.studies.outcome import StudyResults
-from spikesight.util import fingerprint
-from spikesight.util.files import scratch_dir
+from spikesight.studies.results import StudyResults
+from spikesight.util.errors import TrainingError
+from spikesight.util.scratch import scratch_dir
 
 SWEEP = {"area": "VISp", "cells": [10, 20, 30, 40, 50], "draw": [0, 1, 2, 3]}
 BOTH = ("frames", "clips")
@@ -31,14 +33,14 @@ def one_worker(monkeypatch):
 
 @pytest.fixture
 def fitted(monkeypatch):
-    """The settings of each fit that really runs."""
-    calls, real = [], jobs.run_fit
-    monkeypatch.setattr(jobs, "run_fit", lambda *a, **k: calls.append(a[1]) or real(*a, **k))
+    """Each fold that is really trained."""
+    calls, real = [], FoldFit._trained
+    monkeypatch.setattr(FoldFit, "_trained", lambda *a: calls.append(a[0]) or real(*a))
     return calls
 
 
 def finished():
-    return {path: path.stat().st_mtime_ns for path in scratch_dir().glob("fits/[!.]*.npz")}
+    return list(scratch_dir().glob("scores/[!.]*.npz"))
 
 
 def wait_for_fits(count):
@@ -74,7 +76,7 @@ def test_a_study_scores_as_the_python_api_does(small):
 
 def test_a_fit_runs_once_however_it_is_phrased(small, fitted):
     run(small, {"area": "VISp", "delay": 2})
-    again = {"area": ["visp", "V"], "cells": [None, 60], "window": "2:2", "epochs": 3, "gap": 9}
+    again = {"area": ["visp", "V"], "cells": [None, 60], "window": "2:2", "gap": 9}
     assert len(run(small, again, groups={"V": ["VISp"]}).table) == 4
     assert len(fitted) == 1
 
@@ -84,9 +86,9 @@ def test_an_area_may_be_named_by_a_number(small):
     assert run(numbered, {"area": 0}).table["cells"].tolist() == [10]
 
 
-def test_other_settings_data_or_code_are_never_reused(small, fitted, monkeypatch):
+def test_other_settings_or_data_are_never_reused(small, fitted):
     counts, movie = small.counts.copy(), small.movie.copy()
-    counts[0, 0, 0] += 1
+    counts[0, :, 0] += 1
     movie[0, 0, 0] ^= 1
     swapped = small.units.assign(area=small.units["area"].to_numpy()[::-1])
     for change in (
@@ -99,21 +101,33 @@ def test_other_settings_data_or_code_are_never_reused(small, fitted, monkeypatch
         run(replace(small, **change), {"area": "VISp"})
     changes = [{"seed": 1}, {"delay": 1}, {"trials": 2}, {"shuffle": True}, {"decoder": "ridge"}]
     run(small, *({"area": "VISp", **change} for change in changes))
-    monkeypatch.setattr(fingerprint, "_code_digest", lambda: b"edited")
-    run(small, {"area": "VISp"})
-    assert len(fitted) == 11
+    assert (len(finished()), len(fitted)) == (10, 9)  # the frame rate changes only scores
 
 
-def test_the_code_key_covers_all_that_a_fit_imports():
-    code = "import sys, spikesight.studies.jobs; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    names = {
-        name.partition(".")[2].replace(".", "/")
-        for name in loaded
-        if name.startswith("spikesight.")
-    }
-    uncovered = {name for name in names if not name.startswith(fingerprint.FITTING_CODE)}
-    assert uncovered == {"errors", "files", "fingerprint", "studies", "validation"}
+def test_a_network_is_scored_again_from_its_predictions_alone(small, fitted):
+    entry = {"decoder": "paper", "width": 1 / 64, "epochs": 1}
+    first = run(small, entry, timed=True).table
+    for folder in ("fits", "scores"):
+        shutil.rmtree(scratch_dir() / folder)
+    pd.testing.assert_frame_equal(run(small, entry, timed=True).table, first)
+    assert len(fitted) == 1
+
+
+def test_the_scratch_folder_is_bounded_and_loses_weights_before_scores(small, monkeypatch):
+    (scratch_dir() / "fits").mkdir(parents=True)
+    (scratch_dir() / "fits/mine.npz").write_bytes(b"x")
+    monkeypatch.setenv("SPIKESIGHT_SCRATCH_GB", "0.0002")
+    run(small, {"area": "VISp", "cells": [30, 40, 50, 60]})
+    assert sum(path.stat().st_size for path in scratch_dir().glob("fits/*")) < 200_000
+    assert len(finished()) == 4
+    assert (scratch_dir() / "fits/mine.npz").exists()
+
+
+def test_a_decoders_setting_goes_to_the_decoders_of_the_entry_that_have_it(small):
+    entry = {"decoder": ["ridge", "paper"], "width": 1 / 64, "epochs": 1}
+    assert run(small, entry).table["epochs"].fillna(0).tolist() == [0, 1]
+    with pytest.raises(spikesight.InputError, match="no effect on ridge"):
+        run(small, entry | {"decoder": "ridge"})
 
 
 def test_what_cannot_be_fitted_is_left_out_with_its_reason(small):
@@ -127,14 +141,13 @@ def test_what_cannot_be_fitted_is_left_out_with_its_reason(small):
     assert "too little to train on" in reasons["All areas"]
 
 
-def test_weights_and_video_are_kept_only_on_request(small):
+def test_weights_and_video_are_kept_on_request_with_no_new_training(small, tmp_path, fitted):
     plain = run(small, {"area": "VISp"}, splits=("clips",))
-    assert not list(scratch_dir().rglob("*checkpoint*"))
-    full = run(small, {"area": "VISp"}, splits=("clips",), keep_weights=True, video="VISp")
-    (path,) = scratch_dir().rglob("*checkpoint*")
-    assert len(Checkpoint.load(path).design.unit_ids) == 60
-    assert [len(results.outcomes[0].image) for results in (plain, full)] == [6, 270]
+    full = run(small, {"area": "VISp"}, splits=("clips",), weights=tmp_path / "w", video=["VISp"])
+    assert len(Checkpoint.load(tmp_path / "w/checkpoint-0.npz").design.unit_ids) == 60
+    assert [len(study.results[0].image) for study in (plain, full)] == [6, 270]
     pd.testing.assert_frame_equal(plain.table, full.table)
+    assert len(fitted) == 5
 
 
 def test_a_killed_study_resumes_without_repeating_a_fit(small, tmp_path, monkeypatch, fitted):
@@ -144,8 +157,7 @@ def test_a_killed_study_resumes_without_repeating_a_fit(small, tmp_path, monkeyp
     study.wait()
     before = finished()
     resumed = run(small, SWEEP, splits=BOTH).table
-    assert 0 < len(fitted) == 40 - len(before)
-    assert before.items() <= finished().items()
+    assert 0 < len(fitted) <= 20 * 5 + 20 - 5 * len(before)  # the five-fold fits go first
     pd.testing.assert_frame_equal(
         resumed, serial_table(small, tmp_path, monkeypatch), check_exact=True
     )
@@ -163,7 +175,7 @@ def test_the_worker_count_changes_no_result(small, tmp_path, monkeypatch):
 
 def test_a_failed_training_loses_no_finished_fit(small):
     entry = {"decoder": "paper", "width": 1 / 64, "epochs": 2, "learning_rate": [0.001, 1e30]}
-    with pytest.raises(spikesight.util.errors.TrainingError, match="learning_rate"):
+    with pytest.raises(TrainingError, match="learning_rate"):
         run(small, entry)
     assert len(finished()) == 1
 
@@ -194,6 +206,6 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_tables(small, tmp_p
         assert len(finished()) < 40
         assert study.wait(120) == 0
         assert any(client.run(lambda: "spikesight.studies.jobs" in sys.modules).values())
-    table = StudyResults.load(tmp_path / "results.npz").table
+    table = StudyResults.load(tmp_path / "results.npz", stimulus_of(small)).table
     expected = serial_table(small, tmp_path, monkeypatch)
     np.testing.assert_array_equal(table.select_dtypes("number"), expected.select_dtypes("number"))

@@ -14,8 +14,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from ..api import decode, load_checkpoint
-    from ..readers import read_recording
     from ..readers.options import DefaultLatency
+    from ..readers.read import read_recording
 
     checkpoint = load_checkpoint(arguments.checkpoint)
     keywords = recording_options.keywords(arguments)

@@ -52,7 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..readers.allen import AllenOptions, download
+    from ..readers.allen.downloading import download
+    from ..readers.allen.options import AllenOptions
 
     given = {name: x for name, x in vars(arguments).items() if name in AllenOptions.model_fields}
     download(

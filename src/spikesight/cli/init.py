@@ -9,6 +9,9 @@ from . import recording_options
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="a new or empty folder")
+    parser.add_argument(
+        "--preset", choices=["paper"], help="start from the paper's settings and Allen's data"
+    )
     recording_options.add_arguments(parser, required=False)
 
 
@@ -16,14 +19,16 @@ def run(arguments: Namespace) -> None:
     from ..pipeline.project import create_project, has_git_identity
 
     keywords, paths = recording_options.keywords(arguments), arguments.recording
+    if arguments.preset and (paths or any(keywords.values())):
+        raise InputError("The preset names its own data. Leave out either it or the recording.")
     if paths:
         data = {"recording": paths[0] if len(paths) == 1 else paths, **keywords}
         contents = "your recording, which stays where it is"
     elif any(keywords.values()):
         raise InputError("The options describe a recording, but none is named. Name it after DIR.")
     else:
-        data, contents = None, "the simulated example"
-    folder = create_project(arguments.folder, data)
+        data, contents = None, "the paper" if arguments.preset else "the simulated example"
+    folder = create_project(arguments.folder, data, arguments.preset)
 
     print(f"Created a project for {contents}. Look over params.yaml, and run:\n")
     print(f"  cd {shlex.quote(str(folder))}\n  dvc repro\n\nThen open report/index.html.")

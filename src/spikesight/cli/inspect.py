@@ -18,8 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from ..readers import read_recording
     from ..readers.inspection import describe, inspect
+    from ..readers.read import read_recording
 
     out = arguments.out
     if out and (out.suffix.lower() not in PICTURES or out.is_dir()):
@@ -31,6 +31,6 @@ def run(arguments: Namespace) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     print(describe(inspection).encode(encoding, "replace").decode(encoding))
     if out:
-        from ..report.figures.inspection import draw_inspection
+        from ..report.figures.inspection import save_inspection
 
-        draw_inspection(inspection, out)
+        save_inspection(inspection, out)

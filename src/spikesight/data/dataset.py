@@ -4,15 +4,16 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from ..decoders.base import TrainingSet, Validation
 from ..util.errors import UnsupportedFit
 from ..util.files import PathLike, members, read_archive, write_archive
+from ..util.validation import validated
 from .framing import Framing
 from .population import behaviour_as_units, choose_trials, choose_units, random_stream, windowed
 from .recording import Recording
 from .settings import PopulationSettings, SplitSettings
 from .splits import Fold, Split, split_frames, thinned
 from .stimulus import Stimulus
+from .training_set import TrainingSet, Validation
 from .trials import Trials
 
 FORMAT_VERSION = 2
@@ -37,8 +38,8 @@ class Design:
 
     def stored(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
         header = {
-            "population": self.population.model_dump(),
-            "split": self.split.settings.model_dump(),
+            "population": asdict(self.population),
+            "split": asdict(self.split.settings),
             "unit_ids": self.unit_ids,
             "recorded_units": self.recorded_units,
             "framing": asdict(self.framing),
@@ -58,10 +59,10 @@ class Design:
     def from_stored(cls, header: dict, arrays: dict[str, np.ndarray]) -> "Design":
         train, test = members(arrays, "train_frames"), members(arrays, "test_frames")
         folds = [Fold(train[str(index)], test[str(index)]) for index in range(len(train))]
-        population = PopulationSettings(**header["population"])
+        population = validated(PopulationSettings, header["population"])
         return cls(
             population,
-            Split(SplitSettings(**header["split"]), folds, len(population.lags) - 1),
+            Split(validated(SplitSettings, header["split"]), folds, len(population.lags) - 1),
             header["unit_ids"],
             header["recorded_units"],
             Framing(**header["framing"]),

@@ -1,9 +1,9 @@
 """Spike counts aligned to a movie: what every reader produces and every fit starts from."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -68,6 +68,8 @@ class Recording:
     example_spikes: columns `unit_id` and `time`, in seconds from the start of one repeat.
     provenance: the files read, the filters applied and what they dropped, as JSON values.
     """
+
+    from_allensdk: ClassVar[Callable[..., "Recording"]]  # see `api`
 
     counts: np.ndarray
     units: pd.DataFrame
@@ -188,12 +190,6 @@ class Recording:
                 f"{self.framing.size}. Read the original movie with the crop and size you want."
             )
         return self
-
-    @classmethod
-    def from_allensdk(cls, *args: Any, **kwargs: Any) -> "Recording":
-        """Count spikes in AllenSDK `EcephysSession` objects: see `readers.allen.from_sessions`."""
-        # Looked up on use, because the readers build on this module.
-        return import_module(".readers.allen", __package__).from_sessions(*args, **kwargs)
 
     def save(self, path: PathLike, compress: bool = True) -> None:
         """Write one `.npz` file that `read_recording` opens."""

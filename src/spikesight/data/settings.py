@@ -1,66 +1,57 @@
-"""The frozen description of one fit, shared by the pipeline, studies, command and Python API."""
+"""Which responses are decoded, and what is held out. docs/parameters.md explains each setting."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from annotated_types import Interval
 
-from ..choices import DecoderName, SplitKind
-from ..decoders.network.settings import NetworkSettings
-from ..util.errors import InputError
-from ..util.validation import Count, Names, Natural, Section, Whole, as_tuple, suggest, validated
+from ..util.validation import (
+    Count,
+    Names,
+    Natural,
+    Parsed,
+    Section,
+    Whole,
+    as_tuple,
+    lower_case,
+    option,
+)
 
 MAX_WINDOW = 64
 
 
-def _parse_window(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return value
-    if not (found := re.fullmatch(r"\s*([+-]?\d+)\s*:\s*([+-]?\d+)\s*", str(value))):
+def _parse_window(value: Any) -> tuple[int, int]:
+    text = ":".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    if not (found := re.fullmatch(r"\s*([+-]?\d+)\s*:\s*([+-]?\d+)\s*", text)):
         raise ValueError("it should be two frame offsets, such as 0:5")
-    return found.groups()
-
-
-def _check_window(window: tuple[int, int]) -> tuple[int, int]:
-    if not 0 <= window[1] - window[0] < MAX_WINDOW:
+    first, last = map(int, found.groups())
+    if not 0 <= last - first < MAX_WINDOW:
         raise ValueError(f"it should run forwards, over at most {MAX_WINDOW} frames")
-    return window
+    return first, last
 
 
-def _only_numbers(network: Any) -> Any:
-    """Python would take `epochs: true` for one epoch."""
-    for name, value in network.items() if isinstance(network, dict) else ():
-        if any(isinstance(x, bool) for x in (value if isinstance(value, list) else [value])):
-            raise ValueError(f"`{name}` should be a number, not true or false")
-    return network
+SplitKind = Annotated[Literal["frames", "clips", "repeats", "clips+repeats"], Parsed(lower_case)]
 
 
-def lower_case(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-Window = Annotated[
-    tuple[Whole, Whole], BeforeValidator(_parse_window), AfterValidator(_check_window)
-]
-Network = Annotated[NetworkSettings, BeforeValidator(_only_numbers)]
-Kind = Annotated[SplitKind, BeforeValidator(lower_case)]
-Decoder = Annotated[DecoderName, BeforeValidator(lower_case)]
-
-
+@dataclass(frozen=True)
 class PopulationSettings(Section):
-    """Which responses are decoded. Each field is explained in docs/parameters.md."""
+    """what to decode"""
 
-    area: Names = ()
-    cells: Count | None = None
-    window: Window = (0, 0)
-    delay: Whole = 0
-    trials: Count | None = None
-    shuffle: bool = False
-    source: Literal["spikes", "behaviour"] = "spikes"
-    draw: Natural = 0
-    resample_animals: bool = False
+    area: Names = option((), "NAME", "may be repeated (default: all units)")
+    cells: Count | None = option(None, "N", "a random draw of this many (default: all)")
+    window: Annotated[tuple[int, int], Parsed(_parse_window)] = option(
+        (0, 0),
+        "A:B",
+        "decode frame t from the spikes of frames t+A to t+B (default: 0:0); write a negative "
+        "start as --window=-2:3",
+    )
+    delay: Whole = option(0, "N", "move the window this many frames later")
+    trials: Count | None = option(None, "N", "average this many repeats (default: all)")
+    shuffle: bool = option(False, help="a control: shuffle responses across frames")
+    source: Literal["spikes", "behaviour"] = option("spikes", "NAME", "spikes or behaviour")
+    draw: Natural = option(0, "N", "another random draw of cells and trials")
+    resample_animals: bool = option(False, help="weight the animals at random in that draw")
 
     @property
     def lags(self) -> range:
@@ -68,62 +59,31 @@ class PopulationSettings(Section):
         return range(self.window[0] + self.delay, self.window[1] + self.delay + 1)
 
 
+@dataclass(frozen=True)
 class SplitSettings(Section):
-    """What is held out."""
+    """what to hold out"""
 
-    kind: Kind = "clips"
-    gap: Natural | None = None
-    folds: Annotated[Whole, Field(ge=2, le=50)] = 5
-    max_folds: Count | None = None
-    test_frames: Annotated[tuple[Natural, ...], BeforeValidator(as_tuple)] = ()
+    kind: SplitKind = option("clips", "NAME", "clips (default), frames, repeats or clips+repeats")
+    gap: Natural | None = option(
+        None, "N", "frames unused beside each clip (default: as long as the movie stays alike)"
+    )
+    folds: Annotated[Whole, Interval(ge=2, le=50)] = option(
+        5, "N", "cross-validate clips in N folds (default: 5)"
+    )
+    max_folds: Count | None = option(None, "N", "fit only the first N folds")
+    test_frames: Annotated[tuple[Natural, ...], Parsed(as_tuple)] = option(
+        (), "FILE", "frame numbers from 0, one a line"
+    )
 
     @property
     def holds_out_clips(self) -> bool:
         return self.kind in ("clips", "clips+repeats")
 
     @property
-    def is_recognition(self) -> bool:
-        """Whether the test footage was trained on, itself or through its neighbours."""
-        return not self.holds_out_clips
-
-    @property
     def holds_out_repeats(self) -> bool:
         return self.kind in ("repeats", "clips+repeats")
 
-
-class FitSettings(Section):
-    population: PopulationSettings = PopulationSettings()
-    split: SplitSettings = SplitSettings()
-    decoder: Decoder = "auto"
-    network: Network = NetworkSettings()
-    seed: Natural = 0
-
     @property
-    def decoder_name(self) -> str:
-        """`auto` is the best fast decoder for the split, and `quick` one for large sweeps."""
-        for_clips = {"auto": "receptive-field", "quick": "ridge"}
-        if self.decoder not in for_clips:
-            return self.decoder
-        return for_clips[self.decoder] if self.split.holds_out_clips else "template"
-
-    def with_terms(self, terms: Mapping[str, Any], where: str = "") -> "FitSettings":
-        """A copy changed by flat terms, such as `cells=800, split="frames", epochs=20`."""
-        values = self.model_dump()
-        for term, value in terms.items():
-            if term not in TERMS:
-                problem = f"`{term}` is not a setting of a fit. {suggest(term, TERMS)}"
-                raise InputError(f"{where}: {problem}" if where else problem)
-            section, name = TERMS[term]
-            (values[section] if section else values)[name] = value
-        return validated(FitSettings, values, where)
-
-
-# Each flat term's section and name.
-TERMS: dict[str, tuple[str, str]] = {
-    **{name: ("population", name) for name in PopulationSettings.model_fields},
-    **{name: ("split", name) for name in SplitSettings.model_fields if name != "kind"},
-    **{field.name: ("network", field.name) for field in fields(NetworkSettings)},
-    "split": ("split", "kind"),
-    "decoder": ("", "decoder"),
-    "seed": ("", "seed"),
-}
+    def is_recognition(self) -> bool:
+        """Whether the test footage was trained on, itself or through its neighbours."""
+        return not self.holds_out_clips

@@ -6,11 +6,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..evaluation.intervals import MIN_BLOCKS, Blocks
+from ..util.fingerprint import fingerprint
 from .images import coarse, shrink
 
 ASSUMED_FRAME_RATE = 30.0
-SCENE_SECONDS = 2.0  # for which scores are taken to stay alike
 
 Shared = TypeVar("Shared")
 
@@ -36,9 +35,9 @@ class Stimulus:
         """0 for still images, between which no time passes."""
         return 0 if self.still_images else seconds * (self.frame_rate or ASSUMED_FRAME_RATE)
 
-    def blocks(self, frames: np.ndarray, least: int = MIN_BLOCKS) -> Blocks:
-        """What intervals over these test frames resample."""
-        return Blocks(frames, len(self.frames), self.in_frames(SCENE_SECONDS), least)
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.frames)
 
     def shared(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
         if key not in self._shared:

@@ -1,1 +1,1 @@
-"""Decoders: arrays in, arrays out. This package needs only torch and numpy."""
+"""Decoders, and how they are trained and stored. Each needs only numpy and torch."""

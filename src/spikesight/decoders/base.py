@@ -1,48 +1,34 @@
-"""What every decoder is given, and what it offers."""
+"""What every decoder offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..data.training_set import TrainingSet
 
-@dataclass(frozen=True, eq=False)
-class Validation:
-    """Ways to hold out part of the training set that mirror how the test set was held out.
-
-    Each fold is (rows to fit, rows to check). Responses to fit come from `fit_responses` and
-    responses to check from `check_responses`, which differ when repeats are held out.
-    """
-
-    folds: Sequence[tuple[np.ndarray, np.ndarray]]
-    fit_responses: np.ndarray
-    check_responses: np.ndarray
+Progress = Callable[[int, int, float], None]  # steps done, steps in all, and the loss
 
 
-@dataclass(frozen=True, eq=False)
-class TrainingSet:
-    """All that a decoder may learn from.
+class Run(NamedTuple):
+    """resume: a file in which long training may save itself, and continue from if it exists."""
 
-    responses: mean spike counts, float32 (rows, lags, units), NaN where not recorded.
-    frames: uint8 (rows, height, width).
-    thumbnails: the frames scaled down, float32 from 0 to 1, for judging settings cheaply.
-    time: each row's frame number, ascending; None for still images, whose order means nothing.
-    first_lag: how many frames after each row's frame its first response was counted.
-    """
-
-    responses: np.ndarray
-    frames: np.ndarray
-    thumbnails: np.ndarray
-    time: np.ndarray | None
-    validation: Validation
-    first_lag: int = 0
+    seed: int = 0
+    resume: Path | None = None
+    progress: Progress | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Decoder(ABC):
-    """A fitted map from responses to frames. Subclasses make one with their `fit` class method."""
+    """A fitted map from responses to frames. A subclass is a frozen dataclass of arrays."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, data: TrainingSet, settings: Any, run: Run) -> Self:
+        """Learn from one fold. `settings` is the dataclass that the decoder was registered with."""
 
     @abstractmethod
     def predict(self, responses: np.ndarray) -> np.ndarray:
@@ -53,7 +39,7 @@ class Decoder(ABC):
 
     def loss_curve(self) -> np.ndarray:
         """Mean squared error after each epoch, or for each setting that validation tried."""
-        return self.state()["losses"]
+        return self.state().get("losses", np.zeros(0))
 
     def state(self) -> dict[str, np.ndarray]:
         """Plain arrays from which `from_state` rebuilds the decoder."""
@@ -62,19 +48,3 @@ class Decoder(ABC):
     @classmethod
     def from_state(cls, state: dict[str, np.ndarray]) -> Self:
         return cls(**state)
-
-
-def training_mean(responses: np.ndarray) -> np.ndarray:
-    """The mean over rows, ignoring NaN; 0 for a unit that was never recorded."""
-    mean = responses.mean(axis=0, dtype=np.float64)
-    if not np.isnan(mean).any():
-        return mean.astype(np.float32)
-    recorded = ~np.isnan(responses)
-    total = np.where(recorded, responses, 0).sum(axis=0, dtype=np.float64)
-    return (total / np.maximum(recorded.sum(axis=0), 1)).astype(np.float32)
-
-
-def filled(responses: np.ndarray, fill: np.ndarray | np.float32) -> np.ndarray:
-    """Responses with `fill` in place of counts that were not recorded."""
-    missing = np.isnan(responses)
-    return np.where(missing, fill, responses) if missing.any() else responses

@@ -1,7 +1,7 @@
 """Fitted decoders, one for each fold, with all that is needed to apply them again."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from ..data.population import windowed
 from ..data.trials import Trials
 from ..util.files import PathLike, members, read_archive, write_archive
 from .base import Decoder
-from .registry import decoder_class
+from .settings import FitSettings, decoder_kind
 
 FORMAT_VERSION = 2
 ARRAYS = ("test_counts", "preview", "mean_frame")
@@ -20,20 +20,19 @@ UNKNOWN_IN_FORMAT_1 = {"frame_rate": None, "still_images": False, "latency": Non
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    """test_counts: the responses (frames, units) of the training condition that were held out.
-    preview: a coarse copy of the movie, to tell whether another recording is of the same one.
+    """trials: the training condition's, to compare another with. Format 1 did not keep them.
+    test_counts: the mean responses (frames, units) that were tested.
+    preview: a coarse copy of the movie, to find its footage in another.
     mean_frame: of the training frames, as a reference for other movies.
-    settings: the decoder's name and what else it was fitted with.
-    trials: the training condition's, to compare another with. Format 1 did not keep them.
     """
 
     design: Design
+    settings: FitSettings
     decoders: list[Decoder]
+    trials: Trials | None
     test_counts: np.ndarray
     preview: np.ndarray
     mean_frame: np.ndarray
-    settings: dict[str, Any]
-    trials: Trials | None
 
     def reconstruct(self, fold: int, counts: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """Decode `frames` from mean counts (frames, units) with one fold's decoder."""
@@ -46,27 +45,25 @@ class Checkpoint:
 
     def save(self, path: PathLike) -> None:
         header, arrays = self.design.stored()
+        header["fit"] = self.settings.described()
         arrays |= {name: getattr(self, name) for name in ARRAYS}
         if self.trials:
             arrays |= {f"trials/{name}": array for name, array in vars(self.trials).items()}
         for fold, decoder in enumerate(self.decoders):
             arrays |= {f"decoder/{fold}/{name}": array for name, array in decoder.state().items()}
-        write_archive(path, "checkpoint", FORMAT_VERSION, header | {"fit": self.settings}, arrays)
+        write_archive(path, "checkpoint", FORMAT_VERSION, header, arrays)
 
     @classmethod
-    def load(cls, path: PathLike) -> "Checkpoint":
+    def load(cls, path: PathLike) -> Self:
         header, arrays = read_archive(path, "checkpoint", FORMAT_VERSION)
-        header = UNKNOWN_IN_FORMAT_1 | header
-        design, kind = Design.from_stored(header, arrays), decoder_class(header["fit"]["decoder"])
+        design, fit = Design.from_stored(UNKNOWN_IN_FORMAT_1 | header, arrays), header["fit"]
+        kind = decoder_kind(fit["decoder"], design.split.settings, str(path))
+        own = FitSettings.of({"decoder": kind.name, "seed": fit["seed"]}, str(path), fit)
+        settings = replace(own, population=design.population, split=design.split.settings)
         decoders = [
-            kind.from_state(members(arrays, f"decoder/{fold}"))
+            kind.load().from_state(members(arrays, f"decoder/{fold}"))
             for fold in range(len(design.split.folds))
         ]
         trials = members(arrays, "trials")
-        return cls(
-            design,
-            decoders,
-            settings=header["fit"],
-            trials=Trials(**trials) if trials else None,
-            **{name: arrays[name] for name in ARRAYS},
-        )
+        stored = (arrays[name] for name in ARRAYS)
+        return cls(design, settings, decoders, Trials(**trials) if trials else None, *stored)

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from ..data.images import coarse, cosine_basis, mix
-from .base import Decoder, TrainingSet, filled, training_mean
+from ..data.training_set import TrainingSet, filled, training_mean
+from .base import Decoder, Run
 
 PENALTIES = np.r_[np.logspace(-3, 3, 13), 1e9]  # the last gives the mean frame
-RBF_DECAYS = (0.1, 0.4, 1.5)
 MAX_LANDMARKS = 2048  # exact up to this many frames or inputs; Nyström's approximation beyond
 FRAMES_PER_FEATURE = 5  # past this, a fifth of the movie is cheaper to draw feature by feature
 
@@ -29,6 +29,8 @@ class RidgeDecoder(Decoder):
     solution: from centred features to a weight for each training frame.
     """
 
+    DECAYS: ClassVar[tuple[float, ...]] = (0,)
+
     fill: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
@@ -41,7 +43,7 @@ class RidgeDecoder(Decoder):
     losses: np.ndarray
 
     @classmethod
-    def fit(cls, data: TrainingSet, rbf: bool = False) -> Self:
+    def fit(cls, data: TrainingSet, settings: object, run: Run) -> Self:
         fill, unset = training_mean(data.responses), np.zeros(0, np.float32)
         courses = _time_courses(data.responses, fill)
         # One scale for all of a unit's time courses, so that the faster, noisier ones count less.
@@ -50,7 +52,7 @@ class RidgeDecoder(Decoder):
             fill, courses.mean(axis=0), scale, unset, unset, unset, unset, unset, data.frames, unset
         )
 
-        candidates = [blank._with_kernel(data.responses, d) for d in (RBF_DECAYS if rbf else [0])]
+        candidates = [blank._with_kernel(data.responses, d) for d in cls.DECAYS]
         errors = np.array([candidate._validation_errors(data) for candidate in candidates])
         best, penalty = np.unravel_index(errors.argmin(), errors.shape)
 
@@ -120,6 +122,10 @@ class RidgeDecoder(Decoder):
                 predicted = check / (values.clip(0) + penalty) @ loadings + mean
                 errors[index] += ((predicted - targets[check_rows]) ** 2).mean(axis=1).sum()
         return errors / sum(len(rows) for _, rows in validation.folds)
+
+
+class KernelRidgeDecoder(RidgeDecoder):
+    DECAYS = (0.1, 0.4, 1.5)
 
 
 def _time_courses(responses: np.ndarray, fill: np.ndarray) -> np.ndarray:

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..data.images import coarse, mix
-from .base import Decoder, TrainingSet, filled, training_mean
+from ..data.training_set import TrainingSet, filled, training_mean
+from .base import Decoder, Run
 
 TIMESCALES = (0, 4, 12, 40, 150)  # frames over which responses are smoothed; 0 for not at all
 TEMPERATURES = (0.25, 0.45, 0.7, 1, 1.5, 2.5, 5, 20, 1e6)  # the last gives the mean frame
@@ -35,7 +36,7 @@ class TemplateDecoder(Decoder):
     losses: np.ndarray
 
     @classmethod
-    def fit(cls, data: TrainingSet) -> Self:
+    def fit(cls, data: TrainingSet, settings: object, run: Run) -> Self:
         fill = training_mean(data.responses)
         validation = data.validation
         fit, check = _flat(validation.fit_responses, fill), _flat(validation.check_responses, fill)

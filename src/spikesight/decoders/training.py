@@ -1,9 +1,11 @@
-"""Fit a decoder to each fold of a dataset."""
+"""Fit a decoder to each fold of a dataset, and never fit the same one twice.
 
-import shutil
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+A fit is kept in the scratch folder under a key of what the decoder saw, its settings and its own
+code. So no change to a score, a figure or another decoder makes it stale.
+"""
+
+from functools import cached_property
+from time import perf_counter
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -11,88 +13,118 @@ from tqdm import tqdm
 
 from ..data.dataset import Dataset
 from ..data.images import mean_frame
-from ..data.settings import FitSettings
 from ..data.splits import Fold
-from ..util.files import read_arrays, scratch_dir, write_arrays
-from ..util.fingerprint import fingerprint
+from ..data.training_set import TrainingSet
+from ..util.files import write_arrays
+from ..util.fingerprint import code_fingerprint, fingerprint
 from ..util.interruption import in_threads
-from .base import Decoder, TrainingSet
+from ..util.scratch import reuse, scratch_dir, trim_scratch
+from .base import Decoder, Progress, Run
 from .checkpoint import Checkpoint
-from .registry import decoder_class, fit_decoder
+from .settings import FitSettings
 
 
-def describe(settings: FitSettings) -> dict[str, Any]:
-    """The decoder's name, and only those settings which it uses."""
-    name = settings.decoder_name
-    network = {"network": asdict(settings.network)} if name == "paper" else {}
-    return {"decoder": name, "seed": settings.seed, **network}
+class FoldFit:
+    """One fold's decoder, which is loaded or trained when it is first needed.
 
+    Without `reuse_fits`, only networks are kept in the scratch folder.
+    """
 
-def train(dataset: Dataset, settings: FitSettings, quiet: bool = False) -> Checkpoint:
-    name, folds = settings.decoder_name, dataset.design.split.folds
-    steps, unit = (settings.network.epochs, "epoch") if name == "paper" else (1, "fold")
-    with tqdm(total=steps * len(folds), desc=name, unit=unit, disable=quiet or None) as bar:
-        if name == "paper":
-            decoders = _train_networks(dataset, settings, bar)
-        else:
+    def __init__(self, dataset: Dataset, fold: Fold, settings: FitSettings, reuse_fits: bool):
+        self.dataset, self.fold, self.settings = dataset, fold, settings
+        self.is_network = settings.decoder.runs_on == "gpu"
+        self.is_kept = bool(settings.decoder.module) and (reuse_fits or self.is_network)
+        self.progress: Progress | None = None
+        self.seconds = 0.0
 
-            def fitted(fold: Fold) -> Decoder:
-                decoder = fit_decoder(
-                    name, dataset.training_set(fold), settings.network, settings.seed
-                )
-                bar.update()
-                return decoder
+    @cached_property
+    def key(self) -> str:
+        data = self.dataset.training_set(self.fold)
+        return fingerprint(
+            code_fingerprint(str(self.settings.decoder.module)),
+            self.settings.described(),
+            self.dataset.stimulus.fingerprint,
+            [data.first_lag, data.time is None],
+            self.fold.train,
+            data.responses,
+            *([] if self.is_network else data.validation.arrays()),
+        )
 
-            # The other fast decoders fill the cores by themselves.
-            threads = effective_n_jobs(None) if name == "receptive-field" else 1
-            decoders = in_threads(fitted, folds, threads)
-    preview = dataset.stimulus.preview.astype("float16")
-    mean = mean_frame(dataset.stimulus.frames, np.unique(np.concatenate([f.train for f in folds])))
-    return Checkpoint(
-        dataset.design,
-        decoders,
-        dataset.test_counts,
-        preview,
-        mean,
-        describe(settings),
-        dataset.trials,
-    )
-
-
-def forget_training(dataset: Dataset, settings: FitSettings) -> None:
-    """Delete the networks that `train` kept. Call it once their results are safe."""
-    if settings.decoder_name == "paper":
-        shutil.rmtree(_training_folder(dataset, settings), ignore_errors=True)
-
-
-def _training_folder(dataset: Dataset, settings: FitSettings) -> Path:
-    key = fingerprint(
-        describe(settings),
-        list(dataset.design.population.lags),
-        dataset.counts["train"],
-        dataset.stimulus.frames,
-        *(fold.train for fold in dataset.design.split.folds),
-    )
-    return scratch_dir() / "training" / key
-
-
-def _train_networks(dataset: Dataset, settings: FitSettings, bar: tqdm) -> list[Decoder]:
-    """Networks take long, so finished folds and the one under way survive any failure."""
-    folds, epochs = dataset.design.split.folds, settings.network.epochs
-    folder = _training_folder(dataset, settings)
-
-    def fitted(number: int, data: TrainingSet) -> Decoder:
-        def progress(done: int, _: int, loss: float) -> None:
-            bar.set_postfix(loss=f"{loss:.4f}", refresh=False)
-            bar.update(number * epochs + done - bar.n)
-
-        finished = folder / f"finished-{number}.npz"
-        if finished.exists():
-            return decoder_class("paper").from_state(read_arrays(finished))
-        resume = folder / f"partial-{number}.npz"
-        decoder = fit_decoder("paper", data, settings.network, settings.seed, resume, progress)
-        write_arrays(finished, decoder.state())
-        resume.unlink(missing_ok=True)
+    @cached_property
+    def decoder(self) -> Decoder:
+        data, kind = self.dataset.training_set(self.fold), self.settings.decoder.load()
+        if not self.is_kept:
+            return self._trained(kind, data, Run(self.settings.seed))
+        path = scratch_dir() / "fits" / f"{self.key}.npz"
+        if state := reuse(path):
+            self.seconds = float(state.pop("/seconds"))
+            frames = dict.fromkeys(state.pop("/frames").tolist(), data.frames)
+            return kind.from_state(state | frames)
+        run = Run(self.settings.seed, path.with_suffix(".partial.npz"), self.progress)
+        decoder = self._trained(kind, data, run)
+        # The training frames, which some decoders hold, are not worth storing again.
+        state = decoder.state()
+        names = [name for name, array in state.items() if array is data.frames]
+        own = {name: array for name, array in state.items() if name not in names}
+        write_arrays(path, own | {"/seconds": self.seconds, "/frames": np.array(names, str)})
+        path.with_suffix(".partial.npz").unlink(missing_ok=True)
         return decoder
 
-    return [fitted(number, dataset.training_set(fold)) for number, fold in enumerate(folds)]
+    def predict(self, responses: np.ndarray) -> np.ndarray:
+        """A network's predictions are kept too, being far smaller than its weights."""
+        if not self.is_network:
+            return self.decoder.predict(responses)
+        path = scratch_dir() / "predictions" / f"{fingerprint(self.key, responses)}.npz"
+        if kept := reuse(path):
+            self.seconds = float(kept["seconds"])
+            return kept["images"]
+        images = self.decoder.predict(responses)
+        write_arrays(path, {"images": images, "seconds": self.seconds})
+        return images
+
+    def _trained(self, kind: type[Decoder], data: TrainingSet, run: Run) -> Decoder:
+        start = perf_counter()
+        decoder = kind.fit(data, self.settings.options, run)
+        self.seconds = perf_counter() - start
+        return decoder
+
+
+def fold_fits(dataset: Dataset, settings: FitSettings, reuse_fits: bool) -> list[FoldFit]:
+    return [FoldFit(dataset, fold, settings, reuse_fits) for fold in dataset.design.split.folds]
+
+
+def train(
+    dataset: Dataset, settings: FitSettings, reuse_fits: bool = False, quiet: bool = False
+) -> Checkpoint:
+    fits, kind = fold_fits(dataset, settings, reuse_fits), settings.decoder
+    shape = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
+    with tqdm(total=len(fits), desc=kind.name, bar_format=shape, disable=quiet or None) as bar:
+
+        def fitted(number: int) -> Decoder:
+            fits[number].progress = _epochs_on(bar, number)
+            decoder = fits[number].decoder
+            bar.update(1 if kind.runs_on == "core" else number + 1 - bar.n)
+            return decoder
+
+        threads = effective_n_jobs(None) if kind.runs_on == "core" else 1
+        decoders = in_threads(fitted, range(len(fits)), threads)
+    if fits[0].is_kept:
+        trim_scratch()
+    frames = np.unique(np.concatenate([fit.fold.train for fit in fits]))
+    return Checkpoint(
+        dataset.design,
+        settings,
+        decoders,
+        dataset.trials,
+        dataset.test_counts,
+        dataset.stimulus.preview.astype(np.float16),
+        mean_frame(dataset.stimulus.frames, frames),
+    )
+
+
+def _epochs_on(bar: tqdm, fold: int) -> Progress:
+    def progress(done: int, epochs: int, loss: float) -> None:
+        bar.set_postfix(loss=f"{loss:.4f}", refresh=False)
+        bar.update(fold + done / epochs - bar.n)
+
+    return progress

@@ -11,14 +11,14 @@ import pandas as pd
 
 from ..data.dataset import Dataset, divide_trials, recorded_frames
 from ..data.population import random_seed
-from ..data.settings import FitSettings
 from ..data.splits import MIN_TRAINING_FRAMES, Fold
 from ..data.stimulus import Stimulus
 from ..data.trials import Trials, regrouped
 from ..decoders.checkpoint import Checkpoint
-from ..decoders.training import forget_training, train
-from .evaluate import Evaluation, evaluate
-from .intervals import MAX_BLOCKS
+from ..decoders.training import train
+from .evaluate import evaluate
+from .intervals import MAX_BLOCKS, blocks_of
+from .result import Result
 from .scores import Scored, score
 
 SCORES = ["ssim", "psnr", "pixel_r", "scaled_score", "identification"]
@@ -30,9 +30,7 @@ class NotComparable(Exception):
     """The new condition can be scored, but not set beside the training one. Says why."""
 
 
-def compare_conditions(
-    checkpoint: Checkpoint, new: Trials, stimulus: Stimulus
-) -> Evaluation | None:
+def compare_conditions(checkpoint: Checkpoint, new: Trials, stimulus: Stimulus) -> Result | None:
     """Score `new`, which lies on the training movie's frames. None if none was held out."""
     try:
         checkpoint, old, new = _unlearned_trials(checkpoint, new, stimulus)
@@ -41,7 +39,7 @@ def compare_conditions(
         return scored and replace(scored, scores=scored.scores | {"not_compared": str(reason)})
 
     n_trials = np.minimum(old.available, new.available)
-    seed = random_seed("conditions", checkpoint.design.population, checkpoint.settings["seed"])
+    seed = random_seed("conditions", checkpoint.design.population, checkpoint.settings.seed)
     old_used, new_used = old.draw(n_trials, seed), new.draw(n_trials, seed)
     after = _evaluate(checkpoint, new_used, stimulus)
     if after is None:
@@ -49,10 +47,10 @@ def compare_conditions(
     checkpoint = _tested_on(checkpoint, after.frame)
     before = _score(checkpoint, old_used, stimulus)
 
-    baseline = after.per_frame["mean_frame_mse"].mean()
-    old_scores, new_scores = (_with_scaled(t, baseline) for t in (before.table, after.per_frame))
+    baseline = after.table["mean_frame_mse"].mean()
+    old_scores, new_scores = (_with_scaled(t, baseline) for t in (before.table, after.table))
     # Scenes cancel in a difference between the same frames, so its blocks can be short.
-    blocks = stimulus.blocks(after.frame, MAX_BLOCKS)
+    blocks = blocks_of(stimulus, after.frame, MAX_BLOCKS)
     estimates = {name: blocks.estimate(new_scores[name] - old_scores[name]) for name in SCORES}
     noise = [
         _trial_noise(checkpoint, every, n_trials, new_used.typical, stimulus, baseline)
@@ -64,7 +62,7 @@ def compare_conditions(
         for name, variance in zip(SCORES, np.maximum(variances, 0), strict=True):
             estimates[name] = estimates[name].plus(variance, freedom)
 
-    summary = before.summary(after.per_frame["mean_frame_mse"], stimulus.blocks(after.frame))
+    summary = before.summary(after.table["mean_frame_mse"], blocks_of(stimulus, after.frame))
     scores = after.scores | {
         "compared_trials": new_used.typical,
         "training_condition": {name: summary[name] for name in (*SCORES, "intervals")},
@@ -72,14 +70,14 @@ def compare_conditions(
         | {"intervals": {name: estimate.interval() for name, estimate in estimates.items()}},
     }
     own = before.table.filter([*SCORES, "mse"]).add_prefix("training_condition_")
-    return replace(after, scores=scores, per_frame=after.per_frame.join(own))
+    return replace(after, scores=scores, per_frame=after.table.join(own))
 
 
 def _unlearned_trials(
     checkpoint: Checkpoint, new: Trials, stimulus: Stimulus
 ) -> tuple[Checkpoint, Trials, Trials]:
     """A checkpoint, and the trials of each condition that it can be tested on fairly."""
-    design, seed = checkpoint.design, checkpoint.settings["seed"]
+    design, seed = checkpoint.design, checkpoint.settings.seed
     if checkpoint.trials is None:
         raise NotComparable(
             "The checkpoint is of format 1, which kept neither its trials nor its latency. "
@@ -101,7 +99,7 @@ def _unlearned_trials(
             "it. Fit with the `clips` split to compare conditions."
         )
     if needs_refit:
-        whole = design.population.model_copy(update={"trials": None})
+        whole = replace(design.population, trials=None)
         parts = divide_trials(old, whole, True, seed)
         checkpoint = _refitted(checkpoint, parts, new, stimulus)
     else:
@@ -126,10 +124,7 @@ def _refitted(
             "too few of its training frames. Fit with the `clips+repeats` split."
         )
     dataset = Dataset(replace(design, split=split), stimulus, counts, parts["train"])
-    settings = FitSettings.model_validate(checkpoint.settings)
-    refitted = train(dataset, settings)
-    forget_training(dataset, settings)
-    return refitted
+    return train(dataset, checkpoint.settings)
 
 
 def _tested_on(checkpoint: Checkpoint, frames: np.ndarray) -> Checkpoint:
@@ -144,7 +139,7 @@ def _tested_on(checkpoint: Checkpoint, frames: np.ndarray) -> Checkpoint:
     )
 
 
-def _evaluate(checkpoint: Checkpoint, trials: Trials, stimulus: Stimulus) -> Evaluation | None:
+def _evaluate(checkpoint: Checkpoint, trials: Trials, stimulus: Stimulus) -> Result | None:
     counts, lags = trials.mean(), checkpoint.design.population.lags
     is_tested = recorded_frames(counts, lags) & trials.available.any(axis=1)
     checkpoint = _tested_on(checkpoint, np.flatnonzero(is_tested))
@@ -190,7 +185,10 @@ def _trial_noise(
     frames = frames[:: max(1, len(frames) // REPLICATE_FRAMES)]
     if n < 2 or len(frames) < 2:
         return np.zeros(len(SCORES)), 0
-    checkpoint, block = _tested_on(checkpoint, frames), stimulus.blocks(frames, MAX_BLOCKS).block
+    checkpoint, block = (
+        _tested_on(checkpoint, frames),
+        blocks_of(stimulus, frames, MAX_BLOCKS).block,
+    )
     tables = (_score(checkpoint, trials.without(part, n), stimulus).table for part in range(n))
     means = np.array([_with_scaled(table, baseline).groupby(block).mean() for table in tables])
     return _main_effect(means) * (n - 1) ** 2 / n * trials.typical / typical, n - 1

@@ -17,7 +17,7 @@ from ..data.trials import Trials
 from ..decoders.checkpoint import Checkpoint
 from ..util.errors import InputError
 from .comparison import compare_conditions
-from .evaluate import Evaluation, compared
+from .evaluate import compared
 from .no_spikes import best_smoothing
 from .result import Result
 from .scores import CHUNK_PIXELS, batches, constant, score
@@ -35,7 +35,7 @@ def decode_recording(checkpoint: Checkpoint, recording: Recording) -> Result:
     trials = matched_trials(checkpoint, recording)
     counts, frames = trials.mean(), np.arange(recording.n_frames)
     details: dict[str, Any] = {
-        **checkpoint.settings,
+        **checkpoint.settings.described(),
         "cells": len(design.unit_ids),
         "simulated": recording.simulated or design.simulated,
         "repeats": recording.n_repeats,
@@ -48,7 +48,7 @@ def decode_recording(checkpoint: Checkpoint, recording: Recording) -> Result:
         source = frames if len(frames) == len(checkpoint.preview) else np.full(len(frames), -1)
         _reconstruct(checkpoint, counts, source, frames, images)
         details["not_scored"] = "There is no movie to score against."
-        return Result(details, frames, images, None, None)
+        return Result(details, frames, images)
 
     stimulus = _stimulus_like_training(checkpoint, recording)
     source, similar = shared_footage(stimulus.preview, checkpoint.preview, stimulus.still_images)
@@ -72,7 +72,14 @@ def decode_recording(checkpoint: Checkpoint, recording: Recording) -> Result:
     if scored is None:
         details["not_scored"] = "Nothing is scored, since all of this footage was trained on."
         return Result(details, frames, images, None, stimulus.frames)
-    return Result(scored.scores | details, frames, images, scored.per_frame, stimulus.frames)
+    return replace(
+        scored,
+        scores=scored.scores | details,
+        frame=frames,
+        image=images,
+        movie=stimulus.frames,
+        checkpoint=None,
+    )
 
 
 def matched_trials(checkpoint: Checkpoint, recording: Recording) -> Trials:
@@ -104,7 +111,7 @@ def _stimulus_like_training(checkpoint: Checkpoint, recording: Recording) -> Sti
     stimulus = stimulus_of(recording if recording.framing else recording.reframed(design.framing))
     if stimulus.frames.shape[1:] != checkpoint.mean_frame.shape:
         raise InputError(
-            f"The movie's frames are {footage.frames.shape[1:]} pixels, and the checkpoint draws "
+            f"The movie's frames are {stimulus.frames.shape[1:]} pixels, and the checkpoint draws "
             f"{checkpoint.mean_frame.shape}. Give a movie of the shape that it was trained on."
         )
     rate, stills = stimulus.frame_rate, stimulus.still_images
@@ -141,7 +148,7 @@ def _training_previews(checkpoint: Checkpoint) -> np.ndarray:
 
 def _score_training_movie(
     checkpoint: Checkpoint, trials: Trials, stimulus: Stimulus, source: np.ndarray
-) -> Evaluation | None:
+) -> Result | None:
     """Lay the recording on the training movie's frames, compare, and number frames as it does."""
     own_frame = np.full(len(checkpoint.preview), -1)
     shown, first = np.unique(source, return_index=True)
@@ -160,13 +167,13 @@ def _score_training_movie(
     )
     if scored is None:
         return None
-    per_frame = scored.per_frame.rename(index=dict(enumerate(own_frame))).sort_index()
+    per_frame = scored.table.rename(index=dict(enumerate(own_frame))).sort_index()
     return replace(scored, per_frame=per_frame, frame=own_frame[scored.frame])
 
 
 def _score_new_footage(
     checkpoint: Checkpoint, images: np.ndarray, stimulus: Stimulus, frames: np.ndarray
-) -> Evaluation | None:
+) -> Result | None:
     """Time in the training movie says nothing of another, so both references are constant."""
     if not len(frames):
         return None
@@ -181,4 +188,4 @@ def _score_new_footage(
         for name, picture in {"no_spikes": smooth, "mean_frame": mean}.items()
     }
     scored = score(stimulus, folds, lambda _, chunk: images[chunk], nothing)
-    return compared(scored, references, stimulus, nothing, {"test_frames": len(frames)})
+    return compared(scored, references, stimulus, nothing, {})

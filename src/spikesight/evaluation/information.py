@@ -14,7 +14,7 @@ from ..data.dataset import Dataset
 from ..data.images import cosine_basis, resample
 from ..data.population import windowed
 from ..data.stimulus import Stimulus
-from ..decoders.base import filled, training_mean
+from ..data.training_set import filled, training_mean
 
 SURROGATES = 9999
 MIN_SEGMENT, MAX_SEGMENT = 3, 45  # frames over which a straight line is taken out

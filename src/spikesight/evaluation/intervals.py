@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
+from ..data.stimulus import Stimulus
+
 # Few, long blocks: scores stay alike for whole scenes, and short blocks would hide that.
 MIN_BLOCKS, MAX_BLOCKS = 5, 10
 BLOCK_FRAMES = 180
+SCENE_SECONDS = 2.0  # for which scores are taken to stay alike
 RESAMPLES = 2000
 MAX_EXACT = 9  # 362,880 permutations
 
@@ -74,6 +77,10 @@ class Blocks:
         drawn = np.random.default_rng(0).integers(n, size=(RESAMPLES, n))
         variance = np.var(top[drawn].sum(axis=1) / bottom[drawn].sum(axis=1)) * n / (n - 1)
         return Estimate(value, ((float(variance) * self.widening, self.freedom),))
+
+
+def blocks_of(stimulus: Stimulus, frames: np.ndarray, least: int = MIN_BLOCKS) -> Blocks:
+    return Blocks(frames, len(stimulus.frames), stimulus.in_frames(SCENE_SECONDS), least)
 
 
 def _dependence(frames: np.ndarray, block: np.ndarray, memory: float) -> tuple[float, float]:

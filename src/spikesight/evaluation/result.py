@@ -1,56 +1,52 @@
-"""What `fit` and `decode` return, and the folder that they write."""
+"""What every fit, decoding and scoring returns."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..decoders.checkpoint import Checkpoint
-from ..report import destination
-from ..util.files import PathLike, write_arrays, write_json
-from ..util.tables import write_table
-from .evaluate import Evaluation
 from .summary import printed
+
+EXAMPLE_FRAMES = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """scores: the contents of `scores.json`.
-    frame, image: frame numbers, and their reconstructions as float32 from 0 to 1.
-    per_frame: the scores of each test frame; None if there was no movie to score against.
-    movie: every original frame at the working size, uint8.
-    checkpoint: what `decode` takes; None in a result of `decode`.
+    """Reconstructions and their scores. Printing it gives the main ones.
+
+    scores: the contents of `scores.json`.
+    frame: the frame numbers of `image`, (n,).
+    image: reconstructions, float32 (n, height, width) from 0 to 1.
+    per_frame: each test frame's scores, and the references' in columns such as `no_spikes_psnr`.
+        None if nothing could be scored.
+    movie: every frame as shown, uint8 (frames, height, width).
+    pixel_accuracy: the scaled score at each pixel, (height, width).
+    frequency_accuracy: the same at 0, 1, 2… cycles per long side of the frame.
+    checkpoint: what `decode` takes. Only a result of `fit` has one.
     """
 
     scores: dict[str, Any]
     frame: np.ndarray
     image: np.ndarray
-    per_frame: pd.DataFrame | None
-    movie: np.ndarray | None
+    per_frame: pd.DataFrame | None = None
+    movie: np.ndarray | None = None
+    pixel_accuracy: np.ndarray | None = None
+    frequency_accuracy: np.ndarray | None = None
     checkpoint: Checkpoint | None = None
 
-    @classmethod
-    def of(
-        cls, scored: Evaluation, movie: np.ndarray, checkpoint: Checkpoint | None = None
-    ) -> "Result":
-        return cls(scored.scores, scored.frame, scored.image, scored.per_frame, movie, checkpoint)
-
-    def save_images(self, path: PathLike) -> None:
-        write_arrays(path, {"frame": self.frame, "image": self.image})
-
-    def save(self, folder: PathLike) -> None:
-        from ..report.figures.reconstructions import draw_results
-
-        with destination.replacing(Path(folder)) as new:
-            if self.checkpoint:
-                self.checkpoint.save(new / destination.CHECKPOINT)
-            self.save_images(new / destination.IMAGES)
-            if self.per_frame is not None:
-                write_table(new / destination.PER_FRAME, self.per_frame.reset_index())
-            draw_results([self], new / destination.PICTURE)
-            write_json(new / destination.SCORES, self.scores)
+    @property
+    def table(self) -> pd.DataFrame:
+        """`per_frame`, of a result that is known to have been scored."""
+        assert self.per_frame is not None
+        return self.per_frame
 
     def __repr__(self) -> str:
         return printed(self.scores, len(self.frame))
+
+
+def example_frames(frames: np.ndarray) -> np.ndarray:
+    """Evenly spaced frames, so that pictures of results are never the pick of the best."""
+    positions = (np.arange(EXAMPLE_FRAMES) + 0.5) * len(frames) / EXAMPLE_FRAMES
+    return np.unique(frames[positions.astype(int)])

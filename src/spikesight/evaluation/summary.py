@@ -23,8 +23,9 @@ def printed(scores: Scores, n_frames: int) -> str:
     cells = f"{scores['cells']} {'simulated cells' if scores['simulated'] else 'cells'}"
     if "not_scored" in scores:
         return "\n".join([f"{n_frames} frames decoded from {cells}.", *findings(scores)])
-    heading = f"{scores['decoder']} decoder, {cells}, {scores['test_frames']} test frames"
-    if "split" in scores:
+    heading = f"{scores['decoder']} decoder, {cells}, {scores['test_frames']} "
+    heading += "test pictures" if scores["still_images"] else "test frames"
+    if "split" in scores and not (scores["still_images"] and "clips" in scores["split"]):
         heading += f" of the `{scores['split']}` split"
     rows = score_rows(scores)
     table = pd.DataFrame(

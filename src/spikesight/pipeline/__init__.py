@@ -1,1 +1,1 @@
-"""The stages of dvc.yaml, one module each. Nothing outside this package knows about DVC."""
+"""The DVC stages, params.yaml, and projects. Nothing else knows about DVC."""

@@ -1,5 +1,6 @@
 """Score each checkpoint on what its split held out."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -7,14 +8,13 @@ import pandas as pd
 from ..data.dataset import Dataset
 from ..decoders.checkpoint import Checkpoint
 from ..evaluation.evaluate import evaluate
-from ..evaluation.result import Result
-from ..report.figures.reconstructions import draw_results
-from ..util.errors import plain_errors
+from ..report.destination import save_images
+from ..report.figures.reconstructions import save_results
 from ..util.files import write_json
 from ..util.tables import rounded, write_table
-from ..util.workers import all_threads
 from . import layout
 from .params import load_params
+from .release import stage
 
 
 def headline(scores: dict[str, Any]) -> dict[str, float]:
@@ -34,12 +34,12 @@ def headline(scores: dict[str, Any]) -> dict[str, float]:
 
 def main() -> None:
     results, tables = {}, []
-    for kind in load_params().split.kind:
+    for kind in dict.fromkeys(load_params().split.kind):
         dataset = Dataset.load(layout.DATASETS / f"{kind}.npz")
-        scored = evaluate(dataset, Checkpoint.load(layout.CHECKPOINTS / f"{kind}.npz"))
-        result = results[kind] = Result.of(scored, dataset.stimulus.frames)
-        result.save_images(layout.RECONSTRUCTIONS / f"{kind}.npz")
-        table = scored.per_frame.filter(regex="(ssim|psnr|gain_db)$").reset_index()
+        result = evaluate(dataset, Checkpoint.load(layout.CHECKPOINTS / f"{kind}.npz"))
+        results[kind] = replace(result, checkpoint=None)  # a network's is a gigabyte
+        save_images(result, layout.RECONSTRUCTIONS / f"{kind}.npz")
+        table = result.table.filter(regex="(ssim|psnr|gain_db)$").reset_index()
         tables.append(table.assign(split=kind, simulated=dataset.design.simulated))
         print(result)
 
@@ -50,9 +50,9 @@ def main() -> None:
         layout.METRICS / "summary.json", rounded({"simulated": dataset.design.simulated} | summary)
     )
     write_table(layout.PLOTS / "per_frame.csv", pd.concat(tables))
-    draw_results(list(results.values()), layout.PLOTS / "reconstructions.png")
+    save_results(list(results.values()), layout.PLOTS / "reconstructions.png")
 
 
 if __name__ == "__main__":
-    with plain_errors(), all_threads():
+    with stage():
         main()

@@ -3,15 +3,16 @@
 from pathlib import Path
 
 from ..data.framing import Framing
-from ..readers import allen, read_options
 from ..readers.allen.cache import locate
+from ..readers.allen.downloading import download
 from ..readers.formats.frame_list import read_frame_list
 from ..readers.formats.hierarchy import read_hierarchy
 from ..readers.options import DataOptions
-from ..util.errors import plain_errors
+from ..readers.read import read_options
 from ..util.files import write_json
 from . import layout, watch
 from .params import load_params
+from .release import stage
 
 
 def main() -> None:
@@ -44,9 +45,9 @@ def _download(options: DataOptions) -> None:
     for path in [options.recording] if isinstance(options.recording, str) else options.recording:
         cache, chosen = locate(Path(path), options.allen)
         if cache:
-            allen.download(cache.folder, chosen, stimulus=options.stimulus, areas=options.areas)
+            download(cache.folder, chosen, stimulus=options.stimulus, areas=options.areas)
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with stage():
         main()

@@ -1,106 +1,100 @@
 """params.yaml, read and checked as a whole so that a slip stops the pipeline before any work."""
 
 import re
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from annotated_types import MinLen
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from ..data.settings import Decoder, FitSettings, Kind, Network, PopulationSettings, SplitSettings
+from ..data.settings import PopulationSettings
+from ..decoders.network.settings import NetworkSettings
+from ..decoders.settings import FitSettings, Terms
 from ..readers.options import DataOptions
-from ..studies.definition import ONE_NAME, Study, sweep
+from ..studies.plan import ONE_NAME, SplitKinds, Study, sweep
 from ..util.errors import InputError
 from ..util.files import PathLike
-from ..util.validation import Count, Names, Natural, Section, Whole, as_tuple, validated
+from ..util.validation import Count, Names, Natural, Parsed, Section, Whole, validated
 
 MAX_BYTES = 2**20
 
 
-def _check_study_name(name: str) -> str:
-    """It becomes a file name, and part of a shell command."""
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", name):
+def _check_study_name(name: Any) -> str:
+    """It becomes a file name."""
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", str(name)):
         raise ValueError("a study's name should be a letter, then letters, digits, _ or -")
     return name
 
 
-def _one_population(terms: dict[str, Any]) -> dict[str, Any]:
-    if isinstance(terms.get("area"), list | dict):
-        raise ValueError(ONE_NAME)
-    return terms
+OrEmpty = Parsed(lambda section: {} if section is None else section)
 
 
-StudyName = Annotated[str, AfterValidator(_check_study_name)]
-OrEmpty = BeforeValidator(lambda section: {} if section is None else section)
-Terms = Annotated[dict[str, Any], OrEmpty, AfterValidator(_one_population)]
-
-
+@dataclass(frozen=True)
 class SplitParams(Section):
-    kind: Annotated[
-        tuple[Kind, ...],
-        BeforeValidator(as_tuple),
-        Field(min_length=1),
-        AfterValidator(lambda kinds: tuple(dict.fromkeys(kinds))),
-    ]
+    kind: Annotated[SplitKinds, MinLen(1)]
     gap: Natural | None = None
     folds: Whole = 5
     max_folds: Count | None = None
     test_frames: str | None = None
 
 
+@dataclass(frozen=True)
 class ReportParams(Section):
     hierarchy_table: str | None = None
 
 
+@dataclass(frozen=True)
 class Params(Section):
+    """decoder: a name, or a mapping of `name` and that decoder's own settings."""
+
     data: DataOptions
     seed: Natural
     population: PopulationSettings
     split: SplitParams
-    decoder: Decoder
-    network: Network
+    decoder: Any
+    network: NetworkSettings
     groups: Annotated[dict[str, Names], OrEmpty]
-    study_defaults: Terms
-    studies: dict[StudyName, Study]
+    study_defaults: Annotated[dict[str, Any], OrEmpty]
+    studies: dict[Annotated[str, Parsed(_check_study_name)], Study]
     report: Annotated[ReportParams, OrEmpty]
 
-    def splits(self, test_frames: list[int]) -> list[SplitSettings]:
-        shared = self.split.model_dump() | {"test_frames": test_frames}
-        return [
-            validated(SplitSettings, shared | {"kind": kind}, "params.yaml, in `split`")
-            for kind in self.split.kind
-        ]
+    @property
+    def decoder_defaults(self) -> dict[str, Terms]:
+        return {"network": asdict(self.network)}
 
     def main_fits(self, test_frames: list[int]) -> list[FitSettings]:
         """The fit of the `prepare`, `train` and `evaluate` stages, on each split."""
-        own = {"population": self.population, "decoder": self.decoder}
-        return [base.model_copy(update=own) for base in self._bases(test_frames)]
+        own = dict(self.decoder) if isinstance(self.decoder, dict) else {"name": self.decoder}
+        own |= {"decoder": own.pop("name", None), **asdict(self.population)}
+        bases = self._bases(test_frames)
+        return [FitSettings.of(base | own, "params.yaml", self.decoder_defaults) for base in bases]
 
-    def study_bases(self, test_frames: list[int]) -> list[FitSettings]:
+    def study_bases(self, test_frames: list[int]) -> list[dict[str, Any]]:
         """What a study's entries start from, on each split."""
-        where = "params.yaml, in `study_defaults`"
-        return [base.with_terms(self.study_defaults, where) for base in self._bases(test_frames)]
+        return [base | self.study_defaults for base in self._bases(test_frames)]
 
-    def _bases(self, test_frames: list[int]) -> list[FitSettings]:
-        return [
-            FitSettings(split=split, network=self.network, seed=self.seed)
-            for split in self.splits(test_frames)
-        ]
+    def _bases(self, test_frames: list[int]) -> list[dict[str, Any]]:
+        shared = asdict(self.split) | {"test_frames": test_frames, "seed": self.seed}
+        del shared["kind"]
+        return [shared | {"split": kind} for kind in dict.fromkeys(self.split.kind)]
 
 
 def load_params(path: PathLike = "params.yaml") -> Params:
-    params = validated(Params, _read_yaml(Path(path)), str(path))
-    base = params.study_bases([])[0]
-    for name, study in params.studies.items():
-        where = f"{path}, in study `{name}`"
-        for entry in study.fits:
-            for terms in sweep(entry, where):
-                base.with_terms(terms, where)
+    params = validated(Params, read_yaml(Path(path)), str(path))
+    params.main_fits([])
+    if isinstance(params.study_defaults.get("area"), list | dict):
+        raise InputError(f"{path}, in `study_defaults`: {ONE_NAME}.")
+    for base in params.study_bases([]):
+        list(sweep({}, base, f"{path}, in `study_defaults`"))
+        for name, study in params.studies.items():
+            for entry in study.fits:
+                list(sweep(entry, base, f"{path}, in study `{name}`"))
     return params
 
 
-def _read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is past the limit of 1 MiB. Check that it is the right file.")
     try:

@@ -2,9 +2,9 @@
 
 from ..data.dataset import prepare
 from ..data.recording import Recording
-from ..util.errors import plain_errors
 from . import layout
 from .params import load_params
+from .release import stage
 
 
 def main() -> None:
@@ -15,5 +15,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with stage():
         main()

@@ -1,38 +1,42 @@
-"""Make a git and DVC project from the same files as spikesight's own repository."""
+"""Make a git and DVC project, which holds data, parameters and results but no code."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.metadata import requires, version
+from importlib.metadata import distribution, requires, version
 from pathlib import Path
 from typing import Any
 
+from ruamel.yaml import YAML
+
+from .. import __version__
 from ..data.framing import Framing
-from ..readers import read_options
 from ..readers.options import DataOptions
+from ..readers.read import read_options
 from ..util.errors import InputError
 from ..util.files import PathLike
+from ..util.fingerprint import PACKAGE, fingerprint
 from ..util.validation import validated
 from . import watch
 from .new_params import adapted_params
+from .release import PIN, installed
 
-PACKAGE = Path(__file__).parent
 # A wheel carries the repository's files inside the package; pyproject.toml lists them.
-PACKED = PACKAGE / "template"
-TEMPLATE = PACKED if PACKED.is_dir() else PACKAGE.parents[1]
-PIPELINE_FILES = (
-    *("dvc.yaml", "params.yaml", "presets", "docs"),
-    *(".dvc/config", ".dvc/plots", ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore"),
-)
+TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
+REFERENCE_FILES = ("presets", "docs", ".dvc/plots")
+SETUP_FILES = (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore")
+STAGES = ("watch", "ingest", "prepare", "train", "evaluate", "study", "report")
+CREATED = "Create the project"
 
-README = """\
+README = f"""\
 # Movie reconstruction from spikes
 
-Made by `spikesight init`, release {release}. `src/spikesight` is a copy of that release. The
-pipeline runs this copy, so the code is versioned with its results.
+Made by `spikesight init`. `{PIN}` names the release of spikesight that makes the results. The
+pipeline stops if another is installed, until `spikesight upgrade .` moves the project on.
 
 ```sh
 pip install -r requirements.txt  # on another machine, with Python 3.11 or later
@@ -50,46 +54,79 @@ and time of change. [Versioning your data](../docs/guides/versioning-your-data.m
 DATA_DVC = "outs:\n- path: data\n  hash: md5\n  cache: false\n"
 
 
-def create_project(folder: PathLike, data: Mapping[str, Any] | None = None) -> Path:
+def create_project(
+    folder: PathLike, data: Mapping[str, Any] | None = None, preset: str | None = None
+) -> Path:
     """Fill a new or empty folder. `data` is that section of params.yaml; None is the example."""
     folder = Path(folder).expanduser()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not an empty folder. Name a new one.")
-    if not shutil.which("git"):
-        raise InputError("A DVC project needs git, which is not on the PATH. Install it.")
 
-    copied, written = [*PIPELINE_FILES], {"data.dvc": DATA_DVC}
-    if data is None:
-        copied.append("data")
+    files = release_files() | _from_template(*SETUP_FILES) | {"data.dvc": DATA_DVC.encode()}
+    if preset:
+        files["params.yaml"] = files[f"presets/{preset}.yaml"]
+    elif data is None:
+        files |= _from_template("params.yaml", "data")
     else:
         options = validated(DataOptions, data)
         recording = read_options(options).reframed(Framing())
-        written["data/README.md"] = DATA_README
-        written["params.yaml"] = adapted_params(
-            (TEMPLATE / "params.yaml").read_text(encoding="utf-8"),
-            options.with_paths(lambda path: _seen_from(folder, Path(path))),
-            recording,
-        )
-    written["README.md"] = README.format(release=version("spikesight"))
-    written["requirements.txt"] = _requirements()
+        paths = options.with_paths(lambda path: _seen_from(folder, Path(path)))
+        files["params.yaml"] = adapted_params(paths, recording).encode()
+    files.setdefault("data/README.md", DATA_README.encode())
 
     with _all_or_nothing(folder):
-        _copy(PACKAGE, folder / "src" / "spikesight")
-        for name in copied:
-            _copy(TEMPLATE / name, folder / name)
-        for name, text in written.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            (folder / name).write_text(text, encoding="utf-8", newline="\n")
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
         watch.record({}, is_on=data is not None, project=folder)
-        _commit(folder)
+        git(folder, "init")
+        git(folder, "add", "--all", "--force")  # whatever the user's own ignore rules say
+        commit(folder, CREATED)  # experiments need a commit to start from
     return folder
 
 
+def release_files() -> dict[str, bytes]:
+    """The files of a project that belong to the installed release, by their paths."""
+    pipeline = (TEMPLATE / "dvc.yaml").read_text(encoding="utf-8")
+    pipeline = re.sub(r"\A(#.*\n)+", "", pipeline).replace("-m src.spikesight", "-m spikesight")
+    pipeline = re.sub(r"(?m)^( +- )src/.*\n(?: +- src/.*\n)*", rf"\1{PIN}\n", pipeline)
+    pin = installed() | {"stages": stages_digest(YAML(typ="safe").load(pipeline))}
+    texts = {
+        "dvc.yaml": pipeline,
+        PIN: json.dumps(pin, indent=2) + "\n",
+        "README.md": README,
+        "requirements.txt": _requirements(),
+    }
+    return _from_template(*REFERENCE_FILES) | {name: text.encode() for name, text in texts.items()}
+
+
+def stages_digest(pipeline: Mapping[str, Any]) -> str:
+    """Of spikesight's stages in dvc.yaml, so that an upgrade can tell if they were edited."""
+    return fingerprint([pipeline["stages"].get(name) for name in STAGES])[:16]
+
+
+def git(folder: Path, *arguments: str) -> str:
+    if not shutil.which("git"):
+        raise InputError("A DVC project needs git, which is not on the PATH. Install it.")
+    done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise InputError(f"git failed in {folder}. It said: {done.stderr.strip()}")
+    return done.stdout
+
+
+def commit(folder: Path, message: str, *paths: str) -> None:
+    author = [] if has_git_identity(folder) else ["-c", "user.name=spikesight", "-c", "user.email="]
+    git(folder, *author, "commit", "--message", message, "--", *paths)
+
+
 def has_git_identity(folder: Path) -> bool:
-    return all(
-        subprocess.run(["git", "config", name], cwd=folder, capture_output=True).stdout.strip()
-        for name in ("user.name", "user.email")
-    )
+    names = ("user.name", "user.email")
+    return all(git(folder, "config", "--default=", name).strip() for name in names)
+
+
+def _from_template(*names: str) -> dict[str, bytes]:
+    paths = (path for name in names for path in (TEMPLATE / name, *(TEMPLATE / name).rglob("*")))
+    return {p.relative_to(TEMPLATE).as_posix(): p.read_bytes() for p in paths if p.is_file()}
 
 
 def _seen_from(folder: Path, path: Path) -> str:
@@ -101,10 +138,15 @@ def _seen_from(folder: Path, path: Path) -> str:
 
 
 def _requirements() -> str:
+    """spikesight is not on PyPI, so it is named only if it came from a git repository."""
+    origin = json.loads(distribution("spikesight").read_text("direct_url.json") or "{}")
+    own = f"# Also install spikesight {__version__}, from a copy of its repository."
+    if "vcs_info" in origin:
+        own = f"spikesight @ git+{origin['url']}@{origin['vcs_info']['commit_id']}"
     needed = [line for line in requires("spikesight") or [] if "extra ==" not in line]
     names = [re.split(r"[^\w.-]", line)[0] for line in needed]
-    pins = [f"{name}=={version(name).partition('+')[0]}\n" for name in names]
-    return "".join(["# The versions installed when this project was made.\n", *pins])
+    pins = [f"{name}=={version(name).partition('+')[0]}" for name in names]
+    return "\n".join(["# The versions that this project was made with.", own, *pins, ""])
 
 
 @contextmanager
@@ -122,28 +164,3 @@ def _all_or_nothing(folder: Path) -> Iterator[None]:
             elif path.exists():
                 path.unlink()
         raise
-
-
-def _copy(source: Path, target: Path) -> None:
-    """Contents only: an installation may be read-only, and the project must not be."""
-    if source.is_dir():
-        for child in source.iterdir():
-            if child != PACKED and child.name != "__pycache__":
-                _copy(child, target / child.name)
-    else:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)
-
-
-def _commit(folder: Path) -> None:
-    """Experiments need a commit to start from."""
-
-    def git(*arguments: str) -> None:
-        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
-        if done.returncode:
-            raise InputError(f"git could not set up {folder}. It said: {done.stderr.strip()}")
-
-    git("init")
-    git("add", "--all", "--force")  # whatever the user's own ignore rules say
-    author = [] if has_git_identity(folder) else ["-c", "user.name=spikesight", "-c", "user.email="]
-    git(*author, "commit", "--message", "Create the project")

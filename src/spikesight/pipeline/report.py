@@ -2,25 +2,32 @@
 
 import json
 
+from pydantic import TypeAdapter
+
+from ..data.dataset import stimulus_of
 from ..data.recording import Recording
-from ..report.outline import Outline
+from ..report.outline import outline
 from ..report.writing import write_report
-from ..studies.outcome import StudyResults
-from ..util.errors import plain_errors
+from ..studies.results import StudyResults
 from . import layout
-from .params import load_params
+from .params import Params, load_params
+from .release import stage
+
+SECTIONS = {"data", "studies", "study_defaults", "groups", "split", "network", "seed"}
 
 
 def main() -> None:
     params, recording = load_params(), Recording.load(layout.RECORDING)
+    stimulus = stimulus_of(recording)
     files = {name: layout.STUDIES / name / "results.npz" for name in params.studies}
-    results = {name: StudyResults.load(path) for name, path in files.items() if path.exists()}
+    results = {name: StudyResults.load(f, stimulus) for name, f in files.items() if f.exists()}
     hierarchy = json.loads(layout.HIERARCHY.read_text())
-    contents = Outline(params, recording, results, hierarchy).contents()
-    write_report(contents, params, recording, layout.PLOTS, layout.REPORT)
-    print(f"{len(contents.plates)} figures. Open {layout.REPORT / 'index.html'} in a browser.")
+    contents = outline(recording, params.studies, results, params.groups, hierarchy)
+    shown = TypeAdapter(Params).dump_python(params, mode="json", include=SECTIONS)
+    write_report(contents, shown, recording, layout.PLOTS, layout.REPORT)
+    print(f"{len(contents.figures)} figures. Open {layout.REPORT / 'index.html'} in a browser.")
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with stage():
         main()

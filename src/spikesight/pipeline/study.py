@@ -10,26 +10,24 @@ import shutil
 from ..data.recording import Recording
 from ..studies.plan import plan
 from ..studies.runner import run_study
-from ..util.errors import plain_errors
-from ..util.files import atomic
 from ..util.tables import write_table
 from . import layout
 from .params import load_params
+from .release import stage
 
 
 def main(name: str) -> None:
     params, recording = load_params(), Recording.load(layout.RECORDING)
-    study = params.studies[name]
-    rows = plan(study, params.study_bases(layout.test_frames()), params.groups, recording.units)
-    results, checkpoints = run_study(name, study, rows, recording)
-    shutil.rmtree(layout.STUDIES / name, ignore_errors=True)
-    results.save(layout.STUDIES / name / "results.npz")
-    for row, checkpoint in enumerate(checkpoints):
-        with atomic(layout.STUDIES / name / f"checkpoint-{row}.npz") as partial:
-            shutil.copyfile(checkpoint, partial)
+    study, bases = params.studies[name], params.study_bases(layout.test_frames())
+    rows = plan(study, bases, params.groups, recording.units, name, params.decoder_defaults)
+    folder = layout.STUDIES / name
+    shutil.rmtree(folder, ignore_errors=True)
+    results = run_study(name, study, rows, recording, folder if study.keep_weights else None)
+    results.save(folder / "results.npz")
+    print(f"{name}: {len(results.table)} results; {len(results.left_out)} left out")
     write_table(layout.PLOTS / "studies" / f"{name}.csv", results.table)
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with stage():
         main(os.environ["DVC_STAGE"].partition("@")[2])

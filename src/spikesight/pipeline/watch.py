@@ -8,10 +8,10 @@
 import os
 from pathlib import Path
 
-from ..readers import source_files
-from ..util.errors import plain_errors
+from ..readers.read import source_files
 from ..util.files import write_json
 from .params import Params, load_params
+from .release import stage
 
 DATA = Path("data")
 SWITCH = Path("sources/watch.json")
@@ -60,5 +60,5 @@ def _is_tracked(path: Path) -> bool:
 
 
 if __name__ == "__main__":
-    with plain_errors():
+    with stage():
         write_json(LISTING, listing(load_params()))

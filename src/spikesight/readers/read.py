@@ -12,8 +12,10 @@ import numpy as np
 from ..data.framing import Framing
 from ..data.recording import Recording
 from ..util.errors import InputError
-from . import allen as allen_data
+from .allen.cache import is_allen
+from .allen.cache import source_files as allen_files
 from .allen.options import AllenOptions
+from .allen.reading import read_allen
 from .formats import phy
 from .formats.counts import read_behaviour
 from .formats.detect import open_source
@@ -87,7 +89,7 @@ def read_recording(
         with naming(one):
             if _is_allen(one, options):
                 _refuse_unused("This is Allen data", frame_times=times, labels=labels)
-                part = allen_data.read_allen(
+                part = read_allen(
                     Path(one),
                     options,
                     stimulus=stimulus,
@@ -146,7 +148,7 @@ def source_files(options: DataOptions) -> list[Path]:
     for role in PATHS:
         for path in map(Path, filter(None, _listed(getattr(options, role)))):
             if role == "recording" and _is_allen(path, allen):
-                files += allen_data.source_files(path, allen, options.stimulus)
+                files += allen_files(path, allen, options.stimulus)
             else:
                 files += _files_in(path, role)
     return list(dict.fromkeys(files))
@@ -174,7 +176,7 @@ def _describe(inputs: tuple[Any, ...]) -> list[dict[str, Any]]:
 
 
 def _is_allen(source: Any, options: AllenOptions) -> bool:
-    return is_path(source) and (options.download or allen_data.is_allen(Path(source)))
+    return is_path(source) and (options.download or is_allen(Path(source)))
 
 
 def _binned(

@@ -5,18 +5,20 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from .figures.marks import Gallery
-from .figures.style import Page
+from .marks import Gallery
+from .style import Page
+
+MAX_ROWS = 60  # of one split in one figure
 
 
 @dataclass(frozen=True)
-class Plate:
-    """A figure, with the stem of its files. `draw` holds its data, and may go to a worker."""
+class Figure:
+    """A figure, with the stem of its files. `plot` holds its data, and may go to a worker."""
 
     name: str
     title: str
     caption: str
-    draw: Callable[[Page], None]
+    plot: Callable[[Page], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Contents:
     omissions: `what` of the report is missing, and the `reason`.
     """
 
-    plates: list[Plate] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
     tables: dict[str, Table] = field(default_factory=dict)
     study_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     chapters: list[Gallery] = field(default_factory=list)
@@ -41,6 +43,13 @@ class Contents:
 
     def leave_out(self, what: str, reason: str) -> None:
         self.omissions.append((what, reason))
+
+    def first_rows(self, title: str, table: pd.DataFrame) -> pd.DataFrame:
+        shown = table.groupby("split", sort=False).head(MAX_ROWS)
+        if len(shown) < len(table):
+            reason = f"A figure holds {MAX_ROWS} fits of a split. The study's table has them all."
+            self.leave_out(f"{title}, in part", reason)
+        return shown
 
     def left_out(self) -> pd.DataFrame:
         """A row for each reason. `study` and `splits` are empty for parts of the report."""

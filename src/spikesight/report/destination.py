@@ -9,8 +9,10 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
+from ..evaluation.result import Result
 from ..util.errors import InputError
-from ..util.files import HEADER, PathLike
+from ..util.files import HEADER, PathLike, write_arrays, write_json
+from ..util.tables import write_table
 
 CHECKPOINT = "checkpoint.npz"
 IMAGES = "reconstruction.npz"
@@ -21,7 +23,7 @@ FILES = (CHECKPOINT, IMAGES, PICTURE, PER_FRAME, SCORES)  # scores last: they ma
 LOCK = ".spikesight.lock"
 
 
-def check_destination(folder: PathLike, inputs: Iterable[PathLike], is_fit: bool) -> None:
+def check_destination(folder: PathLike, inputs: Iterable[PathLike], has_checkpoint: bool) -> None:
     """Find out before the long work whether its results can be written, and harm nothing."""
     folder = Path(folder)
     written = {(folder / name).resolve() for name in FILES} | {folder.resolve()}
@@ -29,22 +31,32 @@ def check_destination(folder: PathLike, inputs: Iterable[PathLike], is_fit: bool
         if Path(path).resolve() in written:
             raise InputError(f"Writing to {folder} would change the input {path}. Choose another.")
     with _staging(folder):
-        _check_replaceable(folder, is_fit)
+        _check_replaceable(folder, has_checkpoint)
 
 
-@contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder, whose files replace the results in `folder` if all goes well."""
-    with _staging(folder) as staging:
-        yield staging
+def save_result(result: Result, folder: Path) -> None:
+    from .figures.reconstructions import save_results  # matplotlib takes a second to load
+
+    with _staging(folder) as new:
+        if result.checkpoint and result.checkpoint.settings.is_storable:
+            result.checkpoint.save(new / CHECKPOINT)
+        save_images(result, new / IMAGES)
+        if result.per_frame is not None:
+            write_table(new / PER_FRAME, result.per_frame.reset_index())
+        save_results([result], new / PICTURE)
+        write_json(new / SCORES, result.scores)
         with FileLock(folder / LOCK):
-            _check_replaceable(folder, (staging / CHECKPOINT).exists())
+            _check_replaceable(folder, (new / CHECKPOINT).exists())
             (folder / SCORES).unlink(missing_ok=True)
             for name in FILES:
-                if (staging / name).exists():
-                    (staging / name).replace(folder / name)
+                if (new / name).exists():
+                    (new / name).replace(folder / name)
                 else:
                     (folder / name).unlink(missing_ok=True)
+
+
+def save_images(result: Result, path: Path) -> None:
+    write_arrays(path, {"frame": result.frame, "image": result.image})
 
 
 @contextmanager
@@ -62,14 +74,14 @@ def _staging(folder: Path) -> Iterator[Path]:
         yield Path(name)
 
 
-def _check_replaceable(folder: Path, is_fit: bool) -> None:
+def _check_replaceable(folder: Path, has_checkpoint: bool) -> None:
     for path in (folder / name for name in FILES):
         if path.exists() and not _is_ours(path):
             raise InputError(
                 f"{path} was not written by spikesight, and would be replaced. Move it, or name "
                 "another folder."
             )
-    if not is_fit and (folder / CHECKPOINT).exists():
+    if not has_checkpoint and (folder / CHECKPOINT).exists():
         raise InputError(f"{folder} holds a fit, whose scores would be lost. Name another folder.")
 
 

@@ -1,60 +1,53 @@
-"""A study's results, named and coloured for figures."""
+"""A study's results, averaged over draws, named and coloured for figures."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ..data.stimulus import Stimulus
-from ..evaluation.evaluate import example_frames
-from ..studies.outcome import Outcome, StudyResults
-from .figures.marks import Gallery
-from .figures.style import Symbol
+from ..evaluation.result import Result, example_frames
+from ..studies.draws import Draws, pool_draws
+from ..studies.results import StudyResults
+from ..studies.table import settings_in_words
+from .marks import Gallery, by_split
+from .style import Symbol, on_pictures
 
 MAX_PICTURES = 15  # reconstructions beside each frame
-PLAIN_TERMS = {
-    "shuffle": "shuffled",
-    "trials None": "all trials",
-    "cells None": "all cells",
-    "source behaviour": "",
-    "source spikes": "",
-    "shuffle False": "",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Fits:
-    """table: the study's own fits, with `name`, `colour` and `marker`.
-    transfers: the entries of its matrix. The index of both counts along `outcomes`.
+    """table: the study's own fits, with `name`, `colour`, `marker` and `draws`.
+    transfers: the entries of its matrix.
+    draws, results: by the index of those tables. A row's result is that of its first draw.
     """
 
     table: pd.DataFrame
     transfers: pd.DataFrame
-    outcomes: list[Outcome]
-    stimulus: Stimulus
+    draws: dict[int, Draws]
+    results: list[Result]
 
     @classmethod
-    def of(cls, results: StudyResults, looks: Mapping[str, Symbol], stimulus: Stimulus) -> "Fits":
-        is_own = results.table["tested_on"] == ""
-        table = results.table[is_own]
+    def of(
+        cls, table: pd.DataFrame, study: StudyResults | None, symbols: Mapping[str, Symbol]
+    ) -> "Fits":
         table = table.assign(
-            name=names(table),
-            colour=[looks[name].colour for name in table["population"]],
-            marker=[looks[name].marker for name in table["population"]],
+            split=list(map(on_pictures, table["split"], table["still_images"])),
+            tested_on=table["tested_on"].fillna(""),
         )
-        return cls(table, results.table[~is_own], results.outcomes, stimulus)
-
-    def per_frame(self, index: int) -> pd.DataFrame:
-        """Scores whose means over test frames are the fit's."""
-        scores = self.outcomes[index].per_frame
-        scaled = 1 - scores["mse"] / max(scores["mean_frame_mse"].mean(), 1e-12)
-        return scores[["gain_db", "ssim", "psnr", "identification"]].assign(scaled_score=scaled)
+        is_own = table["tested_on"] == ""
+        own, draws = pool_draws(table[is_own], study)
+        own = own.assign(
+            name=names(own),
+            colour=[symbols[name].colour for name in own["population"]],
+            marker=[symbols[name].marker for name in own["population"]],
+        )
+        return cls(own, table[~is_own], draws, study.results if study else [])
 
     def examples(self, rows: pd.DataFrame, n_frames: int = 3) -> Gallery:
         """Evenly spaced test frames of the first row, and each row that kept all of them."""
-        frames = example_frames(self.outcomes[rows.index[0]].per_frame.index.to_numpy())
+        frames = example_frames(self.results[rows.index[0]].table.index.to_numpy())
         step = max(1, len(frames) // n_frames)
         controls_first = rows.sort_values("shuffle", kind="stable", ascending=False)
         rows = rows[rows.index.isin(controls_first.index[:MAX_PICTURES])]
@@ -62,42 +55,34 @@ class Fits:
 
     def video(self, rows: pd.DataFrame) -> Gallery:
         """The run of first test frames that a study keeps for its video."""
-        outcome = self.outcomes[rows.index[0]]
-        tested = outcome.per_frame.index.to_numpy()[: len(outcome.frame)]
-        return self.gallery(rows, outcome.frame[outcome.frame == tested])
+        result = self.results[rows.index[0]]
+        tested = result.table.index.to_numpy()[: len(result.frame)]
+        return self.gallery(rows, result.frame[result.frame == tested])
 
     def gallery(self, rows: pd.DataFrame, frames: np.ndarray) -> Gallery:
-        shown = [("Shown", self.stimulus.frames[frames])]
+        movie = self.results[0].movie
+        assert movie is not None
+        shown = [("Shown", movie[frames])]
         for index, name in rows["name"].items():
-            outcome = self.outcomes[index]
-            if len(shown) <= MAX_PICTURES and np.isin(frames, outcome.frame).all():
-                shown.append((name, outcome.image[np.searchsorted(outcome.frame, frames)]))
+            result = self.results[index]
+            if len(shown) <= MAX_PICTURES and np.isin(frames, result.frame).all():
+                images = result.image[np.searchsorted(result.frame, frames)]
+                shown.append((name, np.rint(255 * images).astype(np.uint8)))
         images = np.stack([images for _, images in shown])
         return Gallery(rows["split"].iloc[0], [name for name, _ in shown], frames, images)
 
 
-def names(table: pd.DataFrame, without: Sequence[str] = (), population: bool = True) -> list[str]:
-    """Each row's label, cut to what tells it from the others, apart from the terms `without`."""
-    terms = [
-        [
-            term
-            for term in re.split(r", (?=[a-z])", label.removeprefix(name))[1:]
-            if term.split()[0] not in ("split", *without)
-        ]
-        for name, label in zip(table["population"], table["label"], strict=True)
-    ]
-    shared = set.intersection(*map(set, terms)) - {"shuffle"} if terms else set()
-    lines = []
-    for name, own in zip(table["population"], terms, strict=True):
-        words = [_plain(term) for term in own if term not in shared]
-        lines.append(", ".join(filter(None, [name * population, *words])) or name)
-    return lines
+def names(table: pd.DataFrame, without: Sequence[str] = (), population: bool = True) -> pd.Series:
+    """What tells each row from the others of its split, apart from the terms `without`."""
+    named = pd.Series("", table.index)
+    for rows in by_split(table).values():
+        words = settings_in_words(rows).drop(columns=list(without))
+        words = words[[term for term in words if term == "shuffle" or words[term].nunique() > 1]]
+        for index, name in rows["population"].items():
+            parts = [name if population else "", *words.loc[index]]
+            named[index] = ", ".join(filter(None, parts)) or name
+    return named
 
 
-def _plain(term: str) -> str:
-    return PLAIN_TERMS.get(term, term.removeprefix("decoder ").replace("_", " "))
-
-
-def with_interval(name: str, value: float, interval: Sequence[float] | None) -> dict[str, float]:
-    low, high = interval or (np.nan, np.nan)
-    return {name: value, f"{name}_low": low, f"{name}_high": high}
+def filmed(rows: pd.DataFrame, video: Sequence[str]) -> pd.DataFrame:
+    return rows[rows["population"].isin(video) & ~rows["shuffle"]]

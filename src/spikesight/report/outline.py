@@ -1,144 +1,130 @@
 """Which study feeds which figure, in the order of the page."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from ..data.anatomy import REGIONS, in_order
-from ..data.dataset import stimulus_of
 from ..data.recording import Recording
-from ..pipeline.params import Params
-from ..studies.outcome import StudyResults
-from . import area_plates
+from ..studies.correlations import area_measures
+from ..studies.plan import Study
+from ..studies.results import StudyResults
 from .contents import Contents
-from .correlations import area_measures
-from .draws import pool_draws
-from .figures.marks import by_split
-from .figures.style import looks
-from .fits import Fits
-from .recording_plates import add_recording
-from .study_plates import (
-    add_accuracy,
-    add_curves,
-    add_dots,
-    add_matrix,
-    add_overview,
-    add_violins,
-    filmed,
-)
+from .figures.accuracy import add_accuracy
+from .figures.curves import add_curves
+from .figures.dots import add_dots
+from .figures.matrix import add_matrix
+from .figures.overview import add_overview
+from .figures.pairs import add_pairs
+from .figures.recording import add_recording
+from .figures.tuning import FIG_6, FIG_7, add_hierarchy, add_tuning
+from .figures.violins import add_violins
+from .fits import Fits, filmed
+from .marks import by_split
+from .style import on_pictures, symbols
 
-# Each study that has a figure of its own: the figure's name and title.
-FIGURES = {
-    "overview": ("overview", "Overview, and accuracy by pixel and spatial frequency"),
-    "areas": ("fig2_areas", "Fig 2. Reconstructions from each area"),
-    "regions": ("fig3_regions", "Fig 3. Reconstructions from whole regions"),
-    "matched": ("fig4_matched", "Fig 4. Populations of equal size"),
-    "cell_counts": ("fig5_cell_counts", "Fig 5. Scores against the number of cells"),
-    "comparison": ("pairs", area_plates.PAIRS),
-    "kernels": ("s2_kernels", "S2. Kernel sizes of the network's last layers"),
-    "delays": ("s3_delays", "S3. Decoding with a delay"),
-    "decoders": ("decoders", "Decoders side by side"),
-    "windows": ("windows", "Length of the window of spikes"),
-    "trials": ("trials", "Single trials against trial averages"),
-    "behaviour": ("behaviour", "Behaviour alone, beside spikes"),
-}
-CURVES = {"cell_counts": "cells", "delays": "delay", "windows": "window", "trials": "trials"}
-MAIN_STUDIES = ("areas", "regions", "matched", "cell_counts")
 CORTEX = "Visual cortex"
 
 
-class Outline:
+def _against(term: str) -> Callable[..., None]:
+    return partial(add_curves, term=term)
+
+
+# Each study that has a figure of its own: what makes it, its file's stem and its title.
+FIGURES: dict[str, tuple[Callable[..., None], str, str]] = {
+    "areas": (add_violins, "fig2_areas", "Fig 2. Scores of each area"),
+    "regions": (add_violins, "fig3_regions", "Fig 3. Scores of whole regions"),
+    "matched": (add_violins, "fig4_matched", "Fig 4. Populations of equal size"),
+    "cell_counts": (
+        _against("cells"),
+        "fig5_cell_counts",
+        "Fig 5. Scores against the number of cells",
+    ),
+    "comparison": (add_pairs, "pairs", "Areas in pairs, at matched cell counts"),
+    "kernels": (add_dots, "s2_kernels", "S2. Kernel sizes of the network's last layers"),
+    "delays": (_against("delay"), "s3_delays", "S3. Decoding with a delay"),
+    "decoders": (add_dots, "decoders", "Decoders side by side"),
+    "windows": (_against("window"), "windows", "Length of the window of spikes"),
+    "trials": (_against("trials"), "trials", "Single trials against trial averages"),
+    "behaviour": (add_dots, "behaviour", "Behaviour alone, beside spikes"),
+}
+OVERVIEW = "What the spikes recognise, and what they reconstruct"
+BEFORE_FIG_6 = ("areas", "regions", "matched", "cell_counts")
+
+
+def outline(
+    recording: Recording,
+    studies: Mapping[str, Study],
+    results: Mapping[str, StudyResults],
+    groups: Mapping[str, Sequence[str]],
+    hierarchy: Mapping[str, Mapping[str, float]],
+) -> Contents:
     """`results` are by study. `hierarchy` is the user's table, as {measure: {area: value}}."""
+    populations = {name for study in results.values() for name in study.table["population"]}
+    areas = in_order(set(recording.units["area"].astype(str)))
+    symbol = symbols([*areas, *sorted(populations)])
+    spelt = {area.lower(): area for area in areas}  # a study may name an area in any case
+    for name in populations.difference(areas, groups):
+        symbol[name] = symbol[spelt.get(name.lower(), name)]
+    fitted = {
+        name: Fits.of(study.table, study, symbol)
+        for name, study in results.items()
+        if (study.table["tested_on"] == "").any()
+    }
+    contents = Contents()
 
-    def __init__(
-        self,
-        params: Params,
-        recording: Recording,
-        results: Mapping[str, StudyResults],
-        hierarchy: Mapping[str, Mapping[str, float]],
-    ) -> None:
-        stimulus = stimulus_of(recording)
-        self.params, self.recording, self.results = params, recording, results
-        units = recording.units
-        named = sorted({name for study in results.values() for name in study.table["population"]})
-        areas = in_order(set(units["area"].astype(str)))
-        self.looks = looks([*areas, *named])
-        spelt = {area.lower(): area for area in areas}  # a study may name an area in any case
-        for name in set(named).difference(areas, params.groups):
-            self.looks[name] = self.looks[spelt.get(name.lower(), name)]
-        self.studies = {
-            name: Fits.of(study, self.looks, stimulus)
-            for name, study in results.items()
-            if (study.table["tested_on"] == "").any()
-        }
-        self.measures = area_measures(units, hierarchy)
-        comparison = self.studies.get("comparison")
-        self.matched = pool_draws(comparison) if comparison else None
-
-    def contents(self) -> Contents:
-        contents = Contents()
-        self._add_study(contents, "overview")
-        add_recording(contents, self.recording, self.looks)
-        for name in MAIN_STUDIES:
-            self._add_study(contents, name)
-        self._add_figs_6_and_7(contents)
-        if "overview" in self.studies:
-            add_accuracy(contents, self.studies["overview"])
-        for name in dict.fromkeys([*FIGURES, *self.params.studies]):
-            if name not in ("overview", *MAIN_STUDIES):
-                self._add_study(contents, name)
-
-        # Unseen footage first, since its frames follow one another.
-        contents.chapters.sort(key=lambda chapter: "clips" not in chapter.split)
-        if not contents.chapters:
-            contents.leave_out("The video", "No population in a study's `video` was fitted.")
-        for name, study in self.results.items():
-            if len(study.table):
-                contents.study_tables[name] = study.table
-            for row in study.left_out.itertuples():
-                label = re.sub(r", draw \d+", "", row.label)
-                contents.fits_left_out.append((name, row.split, label, row.reason))
-        return contents
-
-    def _add_study(self, contents: Contents, name: str) -> None:
-        stem, title = FIGURES.get(name, (f"study_{name}", f"Study {name}"))
-        if name not in self.studies:
-            contents.leave_out(title, self._why_absent(name))
+    def add_study(name: str, add: Callable[..., None], stem: str, title: str) -> None:
+        if name not in fitted:
+            contents.leave_out(title, _why_absent(name, studies, results))
             return
-        fits, video = self.studies[name], self.params.studies[name].video
-        if name == "overview":
-            add_overview(contents, fits, video)
-        elif name in ("areas", "regions", "matched"):
-            add_violins(contents, fits, stem, title)
-        elif name in CURVES:
-            add_curves(contents, fits, stem, title, CURVES[name])
-        elif self.matched and name == "comparison":
-            area_plates.add_pairs(contents, *self.matched)
-        else:
-            add_dots(contents, fits, stem, title)
+        fits = fitted[name]
+        add(contents, fits, stem, title)
         crossed = f"{title.split('.')[0]}. Trained on one population, tested on another"
-        add_matrix(
-            contents, fits, f"{stem}_matrix" if name in FIGURES else f"matrix_{name}", crossed
-        )
-        chapters = by_split(filmed(fits.table, video)).values()
+        is_own = stem.startswith("study_")
+        add_matrix(contents, fits, f"matrix_{name}" if is_own else f"{stem}_matrix", crossed)
+        chapters = by_split(filmed(fits.table, studies[name].video)).values()
         contents.chapters += [fits.video(rows) for rows in chapters]
 
-    def _add_figs_6_and_7(self, contents: Contents) -> None:
-        if "areas" not in self.studies:
-            for title in (area_plates.FIG_6, area_plates.FIG_7):
-                contents.leave_out(title, self._why_absent("areas"))
-            return
-        table, matched = self.studies["areas"].table, self.matched[0] if self.matched else None
-        area_plates.add_tuning(contents, table, self.measures)
-        cortex = self.params.groups.get(CORTEX, REGIONS[CORTEX])
-        area_plates.add_hierarchy(contents, table, matched, self.measures, cortex)
+    video = studies["overview"].video if "overview" in studies else ()
+    add_study("overview", partial(add_overview, video=video), "overview", OVERVIEW)
+    add_recording(contents, recording, symbol)
+    for name in BEFORE_FIG_6:
+        add_study(name, *FIGURES[name])
+    if "areas" in fitted:
+        table, measures = fitted["areas"].table, area_measures(recording.units, hierarchy)
+        matched = fitted["comparison"].table if "comparison" in fitted else None
+        add_tuning(contents, table, measures)
+        add_hierarchy(contents, table, matched, measures, groups.get(CORTEX, REGIONS[CORTEX]))
+    else:
+        for title in (FIG_6, FIG_7):
+            contents.leave_out(title, _why_absent("areas", studies, results))
+    if "overview" in fitted:
+        add_accuracy(contents, fitted["overview"])
+    for name in dict.fromkeys([*FIGURES, *studies]):
+        if name not in ("overview", *BEFORE_FIG_6):
+            add_study(name, *FIGURES.get(name, (add_dots, f"study_{name}", f"Study {name}")))
 
-    def _why_absent(self, name: str) -> str:
-        if name not in self.params.studies:
-            return f"params.yaml has no study `{name}`."
-        if name not in self.results:
-            return f"The study `{name}` has not been run."
-        reasons = self.results[name].left_out["reason"].unique()
-        if not len(reasons):
-            return f"The study `{name}` has no entry for these splits."
-        why = reasons[0] if len(reasons) == 1 else "The reasons are listed with its fits."
-        return f"No fit of the study `{name}` is possible. {why}"
+    # Unseen footage first, since its frames follow one another.
+    contents.chapters.sort(key=lambda chapter: chapter.split in ("frames", "repeats"))
+    if not contents.chapters:
+        contents.leave_out("The video", "No population in a study's `video` was fitted.")
+    for name, study in results.items():
+        if len(study.table):
+            contents.study_tables[name] = study.table
+        for row in study.left_out.itertuples():
+            split = on_pictures(row.split, recording.still_images)
+            contents.fits_left_out.append((name, split, row.label, row.reason))
+    return contents
+
+
+def _why_absent(
+    name: str, studies: Mapping[str, Study], results: Mapping[str, StudyResults]
+) -> str:
+    if name not in studies:
+        return f"params.yaml has no study `{name}`."
+    if name not in results:
+        return f"The study `{name}` has not been run."
+    reasons = results[name].left_out["reason"].unique()
+    if not len(reasons):
+        return f"The study `{name}` has no entry for these splits."
+    why = reasons[0] if len(reasons) == 1 else "The reasons are listed with its fits."
+    return f"No fit of the study `{name}` is possible. {why}"

@@ -10,13 +10,11 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..data.recording import Recording
-from ..pipeline.params import Params
 from .contents import Contents
-from .figures.marks import by_split
-from .figures.style import SIMULATED, split_name
+from .marks import by_split
+from .style import SIMULATED, on_pictures, split_name
 from .video import MAX_SLIDES
 
-SECTIONS = {"data", "studies", "study_defaults", "groups", "split", "network", "seed"}
 CODE = re.compile(r"`([\w .+-]+)`")
 STUDY_COLUMNS = [
     *("split", "label", "cells", "decoder", "gain_db", "gain_db_low", "gain_db_high", "psnr"),
@@ -32,13 +30,19 @@ SPLIT_MEANINGS = {
     "clips": "Whole clips are held out, with a gap beside them. A gain over no spikes "
     "shows that footage never seen in training is reconstructed.",
     "clips+repeats": "Whole clips are held out, and tested in trials that were not trained on.",
+    "pictures": "Pictures are held out. A gain over no spikes shows that they are decoded.",
+    "pictures+repeats": "Pictures are held out, and tested in trials that were not trained on.",
 }
 
 
 def render_page(
-    contents: Contents, params: Params, recording: Recording, pictures: Path, video: Path
+    contents: Contents,
+    parameters: dict[str, Any],
+    recording: Recording,
+    pictures: Path,
+    video: Path,
 ) -> str:
-    """`pictures` is the folder of the plates' PNG files."""
+    """`pictures` is the folder of the figures' PNG files."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -47,22 +51,27 @@ def render_page(
         lstrip_blocks=True,
     )
     environment.filters |= {"base64": _base64, "cell": _cell, "spans": CODE.split}
-    tables = contents.study_tables
+    tables = {
+        name: table.assign(
+            split=[on_pictures(kind, recording.still_images) for kind in table["split"]]
+        )
+        for name, table in contents.study_tables.items()
+    }
     splits = dict.fromkeys(split for table in tables.values() for split in by_split(table))
     left_out = contents.left_out()
     is_fit = left_out["study"] != ""
     return environment.get_template("page.html").render(
-        simulated=SIMULATED * recording.simulated,
+        simulated=SIMULATED if recording.simulated else "",
         recording=recording,
         splits={split_name(split): SPLIT_MEANINGS[split] for split in splits},
-        plates=[(plate, pictures / f"{plate.name}.png") for plate in contents.plates],
+        figures=[(figure, pictures / f"{figure.name}.png") for figure in contents.figures],
         video=video if contents.chapters else None,
         max_slides=MAX_SLIDES,
         tables=contents.tables,
         studies={name: table.filter(STUDY_COLUMNS) for name, table in tables.items()},
         parts_left_out=left_out.loc[~is_fit, ["what", "reason"]],
         fits_left_out=list(left_out[is_fit].groupby("study", sort=False)),
-        parameters=_as_text(params.model_dump(mode="json", include=SECTIONS)),
+        parameters=_as_text(parameters),
         provenance=_as_text(recording.provenance),
     )
 

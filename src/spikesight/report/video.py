@@ -1,5 +1,6 @@
 """The movie beside its reconstructions, as H.264 video that browsers play."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,8 +10,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..util.files import PathLike, atomic
-from .figures.marks import Gallery
-from .figures.style import SIMULATED, shortened, split_name
+from .marks import Gallery
+from .style import SIMULATED, shortened, split_name
 
 TILE, MARGIN, LINE = 240, 12, 26  # pixels
 COLUMNS = 4
@@ -26,7 +27,7 @@ def write_video(
     rate = int(np.clip(round(frame_rate or SLIDES_PER_SECOND), 1, 120))
     high, wide = chapters[0].images.shape[2:]
     tile = max(1, TILE * wide // max(high, wide)), max(1, TILE * high // max(high, wide))
-    rows = -(-max(len(chapter.names) for chapter in chapters) // COLUMNS)
+    rows = math.ceil(max(len(chapter.names) for chapter in chapters) / COLUMNS)
     height = 2 * MARGIN + LINE + rows * (tile[1] + LINE)
     size = MARGIN + COLUMNS * (TILE + MARGIN), height + height % 2  # yuv420p needs even sides
     with (

@@ -20,7 +20,7 @@ def backend(jobs: Sequence[Job], recording: Recording) -> AbstractContextManager
     if address := os.environ.get("SPIKESIGHT_SCHEDULER"):
         return _cluster(address, recording)
     workers = min(worker_count(), len(jobs))
-    if networks := [job.settings.network for job in jobs if job.settings.decoder_name == "paper"]:
+    if networks := [job.settings.options for job in jobs if job.settings.decoder.runs_on == "gpu"]:
         from ..decoders.network.hardware import ONE_THREAD_WIDTH
 
         if devices := visible_gpus():

@@ -1,24 +1,27 @@
 """What a worker does: one training, scored on its own population and perhaps on others."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.metadata import version
 
 import numpy as np
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
-from ..data.dataset import prepare, stimulus_of
+from ..data.dataset import Dataset, prepare, stimulus_of
+from ..data.population import windowed
 from ..data.recording import Recording
-from ..data.settings import FitSettings
 from ..data.stimulus import Stimulus
-from ..decoders.checkpoint import Checkpoint
-from ..decoders.training import forget_training
-from ..evaluation.evaluate import evaluate
-from ..evaluation.fitting import run_fit
+from ..decoders.settings import FitSettings
+from ..decoders.training import FoldFit, fold_fits, train
+from ..evaluation.evaluate import evaluate_predictions
+from ..evaluation.result import Result, example_frames
 from ..util.errors import InputError, UnsupportedFit
-from ..util.fingerprint import fingerprint
-from .outcome import Outcome
+from ..util.fingerprint import code_fingerprint, fingerprint
+from ..util.scratch import trim_scratch
 
 VIDEO_FRAMES = 300
+LIBRARIES = ("numpy", "pandas", "scipy", "torch")
 _stimuli: dict[str, Stimulus] = {}  # lives as long as the worker, so that its fits share it
 
 
@@ -33,17 +36,16 @@ class Job:
     transfers: dict[str, FitSettings] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Finished:
-    """outcomes: by key; a string says why the recording could not support the fit."""
-
-    job: Job
-    outcomes: dict[str, Outcome | str]
-    checkpoint: Checkpoint | None = None
+@cache
+def code_key(decoder_module: str | None) -> str:
+    """Of all that can change a job's results."""
+    modules = filter(None, ["studies.jobs", decoder_module])
+    return fingerprint(*map(code_fingerprint, modules), *map(version, LIBRARIES))
 
 
-def run_job(job: Job, recording: Recording, data_key: str, code_key: str) -> Finished:
-    if fingerprint() != code_key:
+def run_job(job: Job, recording: Recording, data_key: str, code: str) -> dict[str, Result | str]:
+    """The results by key. A string says why the recording could not support the fit."""
+    if code_key(job.settings.decoder.module) != code:
         raise InputError(
             "A worker has other code or library versions than this process. Restart the workers "
             "in this project's folder and environment."
@@ -53,22 +55,47 @@ def run_job(job: Job, recording: Recording, data_key: str, code_key: str) -> Fin
         if data_key not in _stimuli:
             _stimuli.clear()
             _stimuli[data_key] = stimulus_of(recording)
-        stimulus = _stimuli[data_key]
-        try:
-            fit = run_fit(recording, job.settings, stimulus, VIDEO_FRAMES * job.video, quiet=True)
-        except UnsupportedFit as error:
-            return Finished(job, dict.fromkeys([job.key, *job.transfers], str(error)))
-        outcomes: dict[str, Outcome | str] = {
-            job.key: Outcome.of(fit.evaluation, fit.training_seconds)
-        }
-        for key, other in job.transfers.items():
+        results: dict[str, Result | str] = {}
+        fits: list[FoldFit] = []
+        for key, settings in {job.key: job.settings, **job.transfers}.items():
             try:
-                fed = prepare(recording, other.population, other.split, other.seed, stimulus)
+                dataset = prepare(
+                    recording,
+                    settings.population,
+                    settings.split,
+                    settings.seed,
+                    _stimuli[data_key],
+                )
             except UnsupportedFit as error:
-                outcomes[key] = str(error)
+                if not fits:
+                    return dict.fromkeys([job.key, *job.transfers], str(error))
+                results[key] = str(error)
                 continue
-            mixed = replace(fit.dataset, counts={**fit.dataset.counts, "test": fed.test_counts})
-            scored = evaluate(mixed, fit.checkpoint, np.arange(0), quiet=True)
-            outcomes[key] = Outcome.of(scored, fit.training_seconds)
-    forget_training(fit.dataset, job.settings)
-    return Finished(job, outcomes, fit.checkpoint if job.keep_weights else None)
+            if fits:
+                own = fits[0].dataset
+                fed = replace(own, counts={**own.counts, "test": dataset.test_counts})
+                results[key] = _scored(fed, fits, np.arange(0))
+            else:
+                fits = fold_fits(dataset, settings, reuse_fits=True)
+                results[key] = _own_result(job, dataset, fits)
+    trim_scratch()
+    return results
+
+
+def _own_result(job: Job, dataset: Dataset, fits: list[FoldFit]) -> Result:
+    frames = dataset.design.split.test_frames
+    first = frames[:VIDEO_FRAMES] if job.video else frames[:0]
+    result = _scored(dataset, fits, np.union1d(first, example_frames(frames)))
+    if job.keep_weights:
+        return replace(result, checkpoint=train(dataset, job.settings, reuse_fits=True, quiet=True))
+    return result
+
+
+def _scored(dataset: Dataset, fits: list[FoldFit], keep: np.ndarray) -> Result:
+    def predict(fold: int, frames: np.ndarray) -> np.ndarray:
+        lags = dataset.design.population.lags
+        return fits[fold].predict(windowed(dataset.test_counts, frames, lags))
+
+    result = evaluate_predictions(dataset, predict, fits[0].settings.described(), keep, quiet=True)
+    seconds = sum(fit.seconds for fit in fits)
+    return replace(result, scores=result.scores | {"seconds": seconds}, movie=None)

@@ -1,118 +1,124 @@
-"""Run a study's rows, fitting only what no study has fitted before."""
+"""Run a study's rows, scoring only what no study has scored before."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
+from ..data.dataset import stimulus_of
 from ..data.recording import Recording
-from ..util.files import scratch_dir
+from ..evaluation.result import Result, example_frames
+from ..util.files import write_arrays
 from ..util.fingerprint import fingerprint
+from ..util.scratch import reuse, scratch_dir
 from .backends import backend
-from .definition import Study
-from .jobs import Finished, Job, run_job
-from .outcome import Outcome, StudyResults
-from .plan import Row
+from .jobs import VIDEO_FRAMES, Job, code_key, run_job
+from .plan import Row, Study
+from .results import StudyResults, packed, unpacked
 from .table import tabulate
 
 
-class FitStore:
-    """Finished fits on disk, named by a key of their settings, data and code."""
-
-    def __init__(self) -> None:
-        self.folder = scratch_dir() / "fits"
-
-    def outcome(self, key: str) -> Path:
-        return self.folder / f"{key}.npz"
-
-    def video(self, key: str) -> Path:
-        return self.folder / f"{key}.video.npz"
-
-    def weights(self, key: str) -> Path:
-        return self.folder / f"{key}.checkpoint.npz"
-
-    def add(self, finished: Finished) -> None:
-        job = finished.job
-        if finished.checkpoint:
-            finished.checkpoint.save(self.weights(job.key))
-        for key, outcome in finished.outcomes.items():
-            if isinstance(outcome, Outcome):
-                if key == job.key and job.video:
-                    outcome.save(self.video(key))
-                    outcome = outcome.examples_only()
-                outcome.save(self.outcome(key))
-
-
 def run_study(
-    name: str, study: Study, rows: Sequence[Row], recording: Recording
-) -> tuple[StudyResults, list[Path]]:
-    """The results, and each fitted row's checkpoint if the study keeps weights."""
-    store, data_key = FitStore(), _data_key(recording)
-    keys, jobs = {}, dict[str, Job]()
+    name: str, study: Study, rows: Sequence[Row], recording: Recording, weights: Path | None = None
+) -> StudyResults:
+    """With `weights`, each row's checkpoint is written to that folder."""
+    stimulus, data_key = stimulus_of(recording), _data_key(recording)
+    keys, jobs, found = {}, dict[str, Job](), dict[str, Result | str]()
     for row in (row for row in rows if not row.left_out):
-        identity = row.identity(recording.units)
-        key, own_key = fingerprint(data_key, identity), fingerprint(data_key, identity[:1])
+        identity, code = row.identity(recording.units), code_key(row.settings.decoder.module)
+        key, own_key = (fingerprint(data_key, code, part) for part in (identity, identity[:1]))
         keys[row] = key, own_key
-        needs_video = _has_video(study, row) and not store.video(key).exists()
-        needs_weights = study.keep_weights and not store.weights(own_key).exists()
-        if needs_video or needs_weights or not store.outcome(key).exists():
-            job = jobs.setdefault(own_key, Job(own_key, row.settings))
-            job.video |= needs_video
-            job.keep_weights |= needs_weights
+        if key not in found and (kept := reuse(_scores_file(key))):
+            found[key] = unpacked(kept, stimulus)
+        if weights or not _is_enough(found.get(key), _has_video(study, row)):
+            job = jobs.setdefault(own_key, Job(own_key, row.settings, keep_weights=bool(weights)))
+            job.video |= _has_video(study, row)
             if row.tested_on and row.is_transfer:
                 job.transfers[key] = row.tested_on.settings
 
-    refused = _run(name, list(jobs.values()), recording, data_key, store)
-    reasons = {row: row.left_out or refused.get(keys[row][0], "") for row in rows}
-    fitted = [row for row in rows if not reasons[row]]
-    outcomes = [
-        Outcome.load((store.video if _has_video(study, row) else store.outcome)(keys[row][0]))
-        for row in fitted
-    ]
-    left_out = pd.DataFrame(
-        [(r.settings.split.kind, r.population, r.label, why) for r, why in reasons.items() if why],
-        columns=["split", "population", "label", "reason"],
+    for own_key, results in _run(name, list(jobs.values()), recording, data_key):
+        for key, result in results.items():
+            if isinstance(result, str):
+                found[key] = result
+                continue
+            if weights and result.checkpoint:
+                result.checkpoint.save(weights / f"{key}.npz")
+            if jobs[own_key].settings.decoder.module:
+                write_arrays(_scores_file(key), packed(result))
+            found[key] = unpacked(packed(result), stimulus)
+
+    fitted, left_out = {}, []
+    for row in rows:
+        result = row.left_out or found[keys[row][0]]
+        if isinstance(result, str):
+            left_out.append((row.settings.split.kind, row.population, row.label(["draw"]), result))
+        else:
+            fitted[row] = result if _has_video(study, row) else _examples_only(result)
+    if weights:
+        _number_checkpoints(weights, [keys[row][1] for row in fitted])
+    return StudyResults(
+        tabulate(fitted, recording.units, study.timed),
+        list(fitted.values()),
+        pd.DataFrame(left_out, columns=["split", "population", "label", "reason"]),
+        stimulus,
     )
-    print(f"{name}: {len(fitted)} results from {len(jobs)} new fits; {len(left_out)} left out")
-    results = StudyResults(
-        tabulate(fitted, outcomes, recording.units, study.timed), outcomes, left_out
-    )
-    return results, [store.weights(keys[row][1]) for row in fitted if study.keep_weights]
+
+
+def _scores_file(key: str) -> Path:
+    return scratch_dir() / "scores" / f"{key}.npz"
 
 
 def _has_video(study: Study, row: Row) -> bool:
     return row.population in study.video and not (row.tested_on or row.settings.population.shuffle)
 
 
+def _is_enough(result: Result | str | None, with_video: bool) -> bool:
+    if not isinstance(result, Result):
+        return False
+    return not with_video or len(result.frame) >= min(VIDEO_FRAMES, len(result.table))
+
+
+def _examples_only(result: Result) -> Result:
+    kept = np.isin(result.frame, example_frames(result.table.index.to_numpy()))
+    return replace(result, frame=result.frame[kept], image=result.image[kept])
+
+
+def _number_checkpoints(folder: Path, keys: list[str]) -> None:
+    """Name them by row. Rows of one fit share its file."""
+    for row, key in enumerate(keys):
+        (folder / f"checkpoint-{row}.npz").hardlink_to(folder / f"{key}.npz")
+    for key in set(keys):
+        (folder / f"{key}.npz").unlink()
+
+
 def _run(
-    name: str, jobs: list[Job], recording: Recording, data_key: str, store: FitStore
-) -> dict[str, str]:
-    """Store each job's outcomes as it finishes, and return the reasons for those refused."""
-    refused: dict[str, str] = {}
+    name: str, jobs: list[Job], recording: Recording, data_key: str
+) -> Iterator[tuple[str, dict[str, Result | str]]]:
+    """Each job's key and results, as it finishes."""
     if not jobs:
-        return refused
+        return
     # Longest first, so that no worker is left with a long one when the others have finished.
     jobs = sorted(jobs, key=_rough_cost, reverse=True)
     with backend(jobs, recording):
-        parallel = Parallel(return_as="generator_unordered", batch_size=1)
-        running = parallel(
-            delayed(run_job)(job, recording, data_key, fingerprint()) for job in jobs
+        running = Parallel(return_as="generator_unordered", batch_size=1)(
+            delayed(run_job)(job, recording, data_key, code_key(job.settings.decoder.module))
+            for job in jobs
         )
-        for finished in tqdm(running, name, len(jobs), unit="fit", disable=None):
-            store.add(finished)
-            refused |= {key: why for key, why in finished.outcomes.items() if isinstance(why, str)}
-    return refused
+        for results in tqdm(running, name, len(jobs), unit="fit", disable=None):
+            yield next(iter(results)), results
 
 
 def _rough_cost(job: Job) -> tuple[bool, bool, int]:
-    slow = job.settings.decoder_name in ("paper", "receptive-field")
+    slow = job.settings.decoder.runs_on != "cores"
     return slow, job.settings.split.holds_out_clips, len(job.transfers)
 
 
 def _data_key(recording: Recording) -> str:
-    """Everything in a recording that a fit can depend on."""
+    """Everything in a recording that a result can depend on."""
     units, validity = recording.units, recording.validity
     return fingerprint(
         recording.counts,

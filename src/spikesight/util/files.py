@@ -112,15 +112,3 @@ def members(arrays: Mapping[str, np.ndarray], group: str) -> dict[str, np.ndarra
     """The arrays named `group/<name>`, by name."""
     prefix = f"{group}/"
     return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
-
-
-def scratch_dir() -> Path:
-    """Where finished work waits out an interruption. Deleting it loses only time.
-
-    In a pipeline it is anchored at the real repository, so temporary experiments share it.
-    """
-    if chosen := os.environ.get("SPIKESIGHT_SCRATCH"):
-        return Path(chosen)
-    if root := os.environ.get("DVC_ROOT"):
-        return Path(root, ".scratch")
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "spikesight")

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from ...data.images import mean_frame, resample, shrink
-from ..base import Decoder, TrainingSet, filled, training_mean
+from ...data.training_set import TrainingSet, filled, training_mean
+from ..base import Decoder, Run
 from .cells import Cells, rates
 from .estimation import Timeline, estimate
 from .inversion import Regression, features, refine
@@ -96,7 +97,7 @@ class ReceptiveFieldDecoder(Decoder):
 
     @classmethod
     @_one_thread()
-    def fit(cls, data: TrainingSet) -> Self:
+    def fit(cls, data: TrainingSet, settings: object, run: Run) -> Self:
         units = _most_reliable(data.responses[:, 0])
         mean = training_mean(data.responses[:, 0, units]) + np.float32(1e-6)
         lags = range(data.first_lag, data.first_lag + data.responses.shape[1])

@@ -1,24 +1,24 @@
 """The published network behind the decoders' interface."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 import torch
 
+from ...data.training_set import TrainingSet, filled, training_mean
 from ...util.files import members
-from ..base import Decoder, TrainingSet, filled, training_mean
+from ..base import Decoder, Run
 from .hardware import best_device, memory_advice, torch_settings
 from .network import Architecture, Network
 from .settings import NetworkSettings
-from .training import Progress, train
+from .training import train
 
 PREDICTION_BATCH = 16
 
 
 @dataclass(frozen=True, eq=False)
-class PaperDecoder(Decoder):
+class NetworkDecoder(Decoder):
     """The network of Chen et al. (2024), fed raw mean counts.
 
     fill: (lags, units), what stands in for a count that was not recorded.
@@ -30,23 +30,11 @@ class PaperDecoder(Decoder):
     losses: np.ndarray
 
     @classmethod
-    def fit(
-        cls,
-        data: TrainingSet,
-        settings: NetworkSettings,
-        seed: int,
-        resume: Path | None = None,
-        progress: Progress | None = None,
-    ) -> Self:
-        """Train for `settings.epochs`, calling `progress(epochs done, epochs, loss)` after each.
-
-        Training is saved to `resume` about once a minute, and continues from it if it exists.
-        The caller names that file after the data, settings and seed, and deletes it afterwards.
-        """
+    def fit(cls, data: TrainingSet, settings: NetworkSettings, run: Run) -> Self:
         fill = training_mean(data.responses)
         shape = Architecture.of(settings, fill.size, data.frames.shape[1:])
         inputs = _inputs(data.responses, fill)
-        weights, losses = train(shape, inputs, data.frames, settings, seed, resume, progress)
+        weights, losses = train(shape, inputs, data.frames, settings, *run)
         return cls(shape, weights, fill, losses)
 
     def predict(self, responses: np.ndarray) -> np.ndarray:

@@ -2,32 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
 
 from ...util.errors import InputError
+from ...util.validation import Number, Section, Whole, option
 
 UPSAMPLING_KERNELS = (3, 3, 3, 3, 5, 7)
 SIZE_STEP = 2 ** len(UPSAMPLING_KERNELS)
 
 
 @dataclass(frozen=True)
-class NetworkSettings:
-    """The network's size, and how it is trained.
+class NetworkSettings(Section):
+    """the paper's network"""
 
-    width: multiplies the number of hidden units and channels.
-    output_size: the long side of the image that the network draws, which is then scaled to the
-        frames. None rounds the frames' long side up to a multiple of 64.
-    last_kernels: kernel sizes of the last layers, in order.
-    """
-
-    __pydantic_config__: ClassVar[dict[str, str]] = {"extra": "forbid"}
-
-    width: float = 1.0
-    output_size: int | None = None
-    last_kernels: tuple[int, ...] = (5, 7)
-    epochs: int = 400
-    batch_size: int = 16
-    learning_rate: float = 1e-3
+    width: Number = option(1.0, "X", "multiplies its hidden units and channels (default: 1)")
+    output_size: Whole | None = option(None, "N", "the long side of the image that it draws")
+    last_kernels: tuple[Whole, ...] = option((5, 7), "N", "of the last layers; one option for each")
+    epochs: Whole = option(400, "N", "default: 400")
+    batch_size: Whole = option(16, "N", "default: 16")
+    learning_rate: Number = option(1e-3, "X", "default: 0.001")
 
     def __post_init__(self) -> None:
         size, kernels = self.output_size, self.last_kernels

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 
 from ...util.errors import TrainingError, UnsupportedFit
 from ...util.files import members, read_arrays, write_arrays
+from ..base import Progress
 from .hardware import Hardware, memory_advice, torch_settings
 from .network import MOMENTUM, Architecture, Network, fastest_doubling
 from .settings import NetworkSettings
@@ -17,7 +17,6 @@ from .step import TrainingStep
 
 SAVE_EVERY_SECONDS = 60.0
 SHORT_RUN_STEPS = 4000
-Progress = Callable[[int, int, float], None]
 
 
 def train(

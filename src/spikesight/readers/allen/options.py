@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator
 
-from ...util.errors import InputError
+from ...util.validation import validated
 
 BUCKET = (
     "https://allen-brain-observatory.s3.us-west-2.amazonaws.com/"
@@ -42,15 +42,7 @@ class AllenOptions(BaseModel):
     @classmethod
     def parse(cls, options: "AllenOptions | Mapping[str, Any] | None") -> "AllenOptions":
         """Check options given as a dictionary."""
-        try:
-            return cls.model_validate({} if options is None else options)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            name = fault["loc"][0] if fault["loc"] else "allen"
-            raise InputError(
-                f"Allen option `{name}` is {fault['input']!r}. {fault['msg']}. "
-                f"The options are {', '.join(cls.model_fields)}."
-            ) from None
+        return validated(cls, {} if options is None else options, "The Allen options")
 
     def filters(self) -> dict[str, Any]:
         """The options that change the counts read from a session."""

@@ -14,7 +14,8 @@ from tqdm import tqdm
 from ...data.framing import Framing
 from ...data.recording import Recording
 from ...util.errors import InputError
-from ...util.files import scratch_dir
+from ...util.fingerprint import code_fingerprint, fingerprint
+from ...util.scratch import scratch_dir
 from ...util.workers import worker_count
 from . import nwb
 from .cache import Cache, check_stimulus, locate, read_template, read_tuning
@@ -40,7 +41,9 @@ class _Job:
         status = self.path.stat()
         file = (str(self.path.resolve()), status.st_size, status.st_mtime_ns, status.st_ino)
         settings = (self.movie, self.options.invalid_times, float(self.latency))
-        key = joblib.hash((file, settings, self.units.to_csv(), _reader_code()), "sha1")
+        key = fingerprint(
+            file, settings, self.units.to_csv(), code_fingerprint("readers.allen.reading")
+        )
         return scratch_dir().absolute() / "sessions" / f"{key}.npz"
 
 
@@ -133,7 +136,9 @@ def _session_files(cache: Cache, options: AllenOptions) -> dict[Path, Path | Non
 def _count_all(jobs: Sequence[_Job]) -> dict[str, Recording]:
     results = {job.name: job.result_path() for job in jobs}
     if pending := [job for job in jobs if not results[job.name].exists()]:
-        run = joblib.Parallel(min(worker_count(), len(pending)), return_as="generator_unordered")
+        run = joblib.Parallel(
+            min(worker_count(), len(pending)), "loky", return_as="generator_unordered"
+        )
         finished = run(joblib.delayed(_count)(job, results[job.name]) for job in pending)
         for _ in tqdm(finished, "Counting spikes", len(pending), unit="session", disable=None):
             pass
@@ -157,10 +162,3 @@ def _count(job: _Job, result: Path) -> None:
 
 def _sizes(paths: Sequence[Path | None]) -> dict[str, Any]:
     return {path.name: path.stat().st_size for path in paths if path and path.exists()}
-
-
-@once
-def _reader_code() -> list[bytes]:
-    here = Path(__file__).parent
-    sources = [*sorted(here.glob("*.py")), here.parent / "binning.py"]
-    return [path.read_bytes() for path in (*sources, here.parent.parent / "recording.py")]

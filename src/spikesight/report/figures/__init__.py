@@ -1,1 +1,1 @@
-"""Tables in, pictures out. Nothing here fits a decoder."""
+"""A file for each figure, with its data, its caption and its drawing."""

@@ -7,18 +7,18 @@ from matplotlib.axes import Axes
 from ...data.anatomy import in_order
 from ...readers.inspection import CLEAR_PEAK, Inspection, why_no_latency
 from ...util.files import PathLike
-from .style import FAINT, looks, sheet, shortened
+from ..style import FAINT, saved_page, shortened, symbols
 
 ROWS, FRAMES = 130, 300
 SHADES = colormaps["Greys"].with_extremes(bad="#f4c7b8")
 
 
-def draw_inspection(inspection: Inspection, path: PathLike) -> None:
+def save_inspection(inspection: Inspection, path: PathLike) -> None:
     """A population raster, one unit over all repeats, and each area's response against lag."""
     recording = inspection.recording
     title = f"{len(recording.units)} units, {recording.n_repeats} × {recording.n_frames} frames"
     title += "; missing counts in pink" * (recording.validity is not None)
-    with sheet(title, recording.simulated, path) as page:
+    with saved_page(title, recording.simulated, path) as page:
         (band,) = page.bands([5.6])
         axes = band.subplot_mosaic("PP;UL", height_ratios=[5, 3])
         _population(axes["P"], inspection)
@@ -69,7 +69,7 @@ def _lags(axes: Axes, inspection: Inspection) -> None:
         axes.set_axis_off()
         return
     lines = axes.plot(lags.index.to_numpy() * (1000 / rate if rate else 1), lags.to_numpy())
-    look = looks(in_order(set(inspection.recording.units["area"].astype(str))))
+    look = symbols(in_order(set(inspection.recording.units["area"].astype(str))))
     for line, area in zip(lines, lags.columns, strict=True):
         colour, marker = look[str(area)]
         line.set(color=colour, marker=marker, markevery=[int(np.argmax(line.get_ydata()))])

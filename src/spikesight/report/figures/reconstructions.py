@@ -7,16 +7,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
-from ...evaluation.evaluate import example_frames
-from ...evaluation.result import Result
+from ...evaluation.result import Result, example_frames
 from ...evaluation.summary import SCORE_NAMES, Scores, findings, score_rows, with_interval
 from ...util.files import PathLike
-from .style import FAINT, INK, WIDTH, montage, sheet, split_name
+from ..style import FAINT, INK, WIDTH, montage, on_pictures, saved_page, split_name
 
 DIFFERENCE_HEIGHT = 1.7  # inches
 
 
-def draw_results(results: list[Result], path: PathLike) -> None:
+def save_results(results: list[Result], path: PathLike) -> None:
     """Evenly spaced test frames of each result, above its scores and the references'."""
     simulated = any(result.scores["simulated"] for result in results)
     heights = []
@@ -24,16 +23,20 @@ def draw_results(results: list[Result], path: PathLike) -> None:
         heights.append(_height(result))
         if "difference" in result.scores:
             heights.append(DIFFERENCE_HEIGHT)
-    with sheet("Evenly spaced frames, as shown and as decoded", simulated, path) as page:
+    with saved_page("Evenly spaced frames, as shown and as decoded", simulated, path) as page:
         bands = iter(page.bands(heights))
         for result in results:
             scores, band = result.scores, next(bands)
             text = f"{scores['decoder']} decoder, {scores['cells']} cells"
-            page.head(band, f"{split_name(scores['split'])}: {text}" if "split" in scores else text)
-            _draw_frames(band, result)
+            if "split" in scores:
+                text = f"{split_name(on_pictures(scores['split'], scores['still_images']))}: {text}"
+            page.head(band, text)
+            axes = band.subplots()
+            plot_frames(axes, result)
+            axes.set_xlabel("\n".join(_lines(result)), loc="left", linespacing=1.35)
             if "difference" in scores:
                 page.head(band := next(bands), "This condition minus the training one")
-                _draw_difference(band, result)
+                _plot_difference(band, result)
 
 
 def _height(result: Result) -> float:
@@ -42,19 +45,15 @@ def _height(result: Result) -> float:
     return rows * (WIDTH - 0.9) / 6 * min(height / width, 1.5) + 0.5 + 0.15 * len(_lines(result))
 
 
-def _draw_frames(band: SubFigure, result: Result) -> None:
-    per_frame = result.per_frame
-    frames = example_frames(result.frame if per_frame is None else per_frame.index.to_numpy())
+def plot_frames(axes: Axes, result: Result, frames: np.ndarray | None = None) -> None:
+    psnr = {} if result.per_frame is None else result.per_frame["psnr"].to_dict()
+    if frames is None:
+        frames = example_frames(np.array(list(psnr)) if psnr else result.frame)
     rows = {} if result.movie is None else {"Shown": result.movie[frames]}
     label = "Recognised" if result.scores["recognition"] else "Reconstructed"
     rows[label] = 255 * result.image[np.searchsorted(result.frame, frames)]
-    above = [
-        f"Frame {frame}" + ("" if per_frame is None else f": {per_frame['psnr'][frame]:.1f} dB")
-        for frame in frames
-    ]
-    axes = band.subplots()
+    above = [f"Frame {n}: {psnr[n]:.1f} dB" if n in psnr else f"Frame {n}" for n in frames]
     montage(axes, [list(row) for row in rows.values()], above, list(rows), letters=24)
-    axes.set_xlabel("\n".join(_lines(result)), loc="left", linespacing=1.35)
 
 
 def _lines(result: Result) -> list[str]:
@@ -69,10 +68,9 @@ def _lines(result: Result) -> list[str]:
     return [first, *rows, *rest]
 
 
-def _draw_difference(band: SubFigure, result: Result) -> None:
-    assert result.per_frame is not None
+def _plot_difference(band: SubFigure, result: Result) -> None:
     over_time, *panels = band.subplots(1, 4, width_ratios=[6, 1, 1, 1])
-    change = result.per_frame["psnr"] - result.per_frame["training_condition_psnr"]
+    change = result.table["psnr"] - result.table["training_condition_psnr"]
     _by_frame(over_time, change)
     for axes, name in zip(panels, ("psnr", "ssim", "scaled_score"), strict=True):
         _mean_difference(axes, result.scores["difference"], name)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..data.anatomy import HIERARCHY_SCORES
 from ..evaluation.intervals import MAX_EXACT, exact_correlation
-from .figures.marks import scores_of
+from .table import scores_of
 
 TUNING = ("g_osi_sg", "g_osi_dg", "g_dsi_dg")
 UNIT_MEASURES = (*TUNING, "area_rf")
@@ -52,9 +52,15 @@ def correlate(points: pd.DataFrame) -> pd.DataFrame:
         ["split", "measure", "matched"], sort=False
     ):
         for score in scores_of(str(split))[:2]:
-            x, y = rows["value"].tolist(), rows[score].tolist()
-            if len(x) >= MIN_AREAS and np.ptp(x) > 1e-9 and np.ptp(y) > 1e-9:
-                exact = len(x) <= MAX_EXACT
-                r, p = exact_correlation(x, y) if exact else (np.corrcoef(x, y)[0, 1], np.nan)
-                lines.append([split, measure, score, matched, len(x), " ".join(rows["name"]), r, p])
+            if found := correlation_of(rows, score):
+                lines.append(
+                    [split, measure, score, matched, len(rows), " ".join(rows["name"]), *found]
+                )
     return pd.DataFrame(lines, columns=COLUMNS)
+
+
+def correlation_of(points: pd.DataFrame, score: str) -> tuple[float, float] | None:
+    x, y = points["value"].tolist(), points[score].tolist()
+    if len(x) < MIN_AREAS or min(np.ptp(x), np.ptp(y)) <= 1e-9:
+        return None
+    return exact_correlation(x, y) if len(x) <= MAX_EXACT else (np.corrcoef(x, y)[0, 1], np.nan)

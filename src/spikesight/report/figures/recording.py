@@ -1,26 +1,95 @@
-"""The recording itself: Fig 1B–E and S1.
+"""The recording itself: Fig 1B–E, S1, and the tables that need no decoder.
 
 `areas` has a row for each area, with `name`, `colour`, `marker` and its statistics.
 """
+
+from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
-from . import marks
-from .style import FAINT, Page, shortened, side_by_side
+from ...data.recording import INTERVAL_EDGES, Recording
+from ...studies.table import count
+from .. import marks, spike_statistics
+from ..captions import span
+from ..contents import Contents, Figure, Table
+from ..style import (
+    FAINT,
+    Page,
+    Symbol,
+    shortened,
+    side_by_side,
+)
 
+COUNT_COLUMNS = ["region", "cells", "silent_cells", "sessions"]
+NO_TIMES = "The recording holds counts, and no spike times."
 VIEWS = (("left_right", "anterior_posterior"), ("anterior_posterior", "dorsal_ventral"))
 
 
-def draw_recording(
+def add_recording(contents: Contents, recording: Recording, symbols: Mapping[str, Symbol]) -> None:
+    table = spike_statistics.area_statistics(recording)
+    contents.tables["cell_counts"] = Table(
+        "Cells in each area",
+        "The paper's S1 Table. Silent cells fired no spike in any valid repeat.",
+        table[["area", *COUNT_COLUMNS]],
+    )
+    contents.tables["spike_statistics"] = Table(
+        "Spike statistics",
+        "Over each area's cells: spikes per frame, and quartiles of the Fano factor.",
+        table.drop(columns=COUNT_COLUMNS),
+    )
+    names = table["area"]
+    areas = table.assign(
+        name=names,
+        colour=[symbols[name].colour for name in names],
+        marker=[symbols[name].marker for name in names],
+        shuffle=False,
+    )
+
+    positions = spike_statistics.positions(recording)
+    spikes = spike_statistics.raster(recording, names)
+    caption = (
+        f"{count(len(recording.units), 'cell')} in {count(len(areas), 'area')}, over "
+        f"{count(recording.n_repeats, 'repeat')} of {count(recording.n_frames, 'frame')}. Areas "
+        f"average {span(areas['mean_count'], 2)} spikes per frame."
+    )
+    if positions is None:
+        contents.leave_out("Fig 1, cell positions", "The unit table has no CCF coordinates.")
+    else:
+        caption += f" Positions are known for {count(len(positions), 'cell')}."
+    if spikes is None:
+        contents.leave_out("Fig 1, rasters", NO_TIMES)
+    plot = partial(plot_recording, areas=areas, positions=positions, spikes=spikes)
+    contents.figures.append(Figure("fig1_recording", "Fig 1. The recording", caption, plot))
+
+    intervals, sentences = spike_statistics.area_intervals(recording, names), []
+    if intervals is None:
+        contents.leave_out("S1, inter-spike intervals", NO_TIMES)
+    else:
+        sentences.append("Intervals are pooled over each area's cells, in logarithmic bins.")
+    if areas["fano_median"].isna().all():
+        contents.leave_out("S1, Fano factors", "No cell has spikes and two valid repeats.")
+    else:
+        sentences.append(
+            f"Areas' median Fano factors are {span(areas['fano_median'], 2)}: the variance of a "
+            "frame's count across valid repeats over its mean, each summed over frames."
+        )
+    if sentences:
+        plot = partial(plot_variability, areas=areas, intervals=intervals, edges=INTERVAL_EDGES)
+        title = "S1. Variability of spiking"
+        contents.figures.append(Figure("s1_variability", title, " ".join(sentences), plot))
+
+
+def plot_recording(
     page: Page, areas: pd.DataFrame, positions: pd.DataFrame | None, spikes: pd.DataFrame | None
 ) -> None:
     """positions: `area`, and a column in mm for each of the atlas's axes.
     spikes: `area`, `row` and `time` in seconds.
     """
-    heights = [2.7] * (positions is not None) + [3.0] * (spikes is not None)
+    heights = [height for height, part in ((2.7, positions), (3.0, spikes)) if part is not None]
     bands = iter(page.bands([*heights, 0.7 + marks.ROW_HEIGHT * max(3, len(areas))]))
     if positions is not None:
         page.head(band := next(bands), "Positions in the Allen Common Coordinate Framework")
@@ -40,12 +109,12 @@ def draw_recording(
     _spread(right, spread, "mean_count", "Spikes per frame")
 
 
-def draw_variability(
+def plot_variability(
     page: Page, areas: pd.DataFrame, intervals: np.ndarray | None, edges: np.ndarray
 ) -> None:
     """`intervals` are counts (areas, bins) between `edges`, in seconds."""
     has_fano = bool(areas["fano_median"].notna().any())
-    widths = [4] * (intervals is not None) + [3] * has_fano
+    widths = [width for width, shown in ((4, intervals is not None), (3, has_fano)) if shown]
     height = max(2.4, 0.8 + marks.ROW_HEIGHT * len(areas))
     (band,) = page.bands([height])
     parts = side_by_side(band, widths)
@@ -98,8 +167,8 @@ def _raster(axes: Axes, areas: pd.DataFrame, spikes: pd.DataFrame) -> None:
     for row in areas.itertuples():
         own = spikes[spikes["area"] == row.name]
         if len(own):
-            look = {"color": row.colour, "ms": min(8, 165 / n_rows), "mew": 0.5}
-            axes.plot(own["time"], own["row"], marker="|", ls="none", rasterized=True, **look)
+            style = {"color": row.colour, "ms": min(8, 165 / n_rows), "mew": 0.5}
+            axes.plot(own["time"], own["row"], marker="|", ls="none", rasterized=True, **style)
             axes.axhline(own["row"].max() + 0.5, color="#dddddd", linewidth=0.4, zorder=0)
             middles[(own["row"].min() + own["row"].max()) / 2] = shortened(row.name)
     axes.set_yticks(list(middles), list(middles.values()))

@@ -18,7 +18,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.transforms import Bbox
 from PIL import Image
 
-from ...util.files import PathLike, atomic
+from ..util.files import PathLike, atomic
 
 WIDTH = 7.5  # inches: a journal's full page
 SIMULATED = "Simulated cells"
@@ -46,6 +46,7 @@ RC = {
 SCORE_LABELS = {
     "ssim": "SSIM",
     "psnr": "PSNR (dB)",
+    "pixel_r": "Pixel correlation",
     "scaled_score": "Scaled score\n(0 mean frame, 1 exact)",
     "identification": "Share of frames\nidentified",
     "gain_db": "Gain over\nno spikes (dB)",
@@ -56,6 +57,8 @@ SPLIT_NAMES = {
     "repeats": "Recognising new trials",
     "clips": "Unseen footage",
     "clips+repeats": "Unseen footage, new trials",
+    "pictures": "Unseen pictures",
+    "pictures+repeats": "Unseen pictures, new trials",
 }
 REFERENCES: dict[str, dict[str, Any]] = {
     "no_spikes": {"label": "Best without spikes", "linestyle": "-"},
@@ -70,7 +73,7 @@ class Symbol(NamedTuple):
 
 # Mostly Okabe and Ito's and Paul Tol's colours: blue and green for cortex, orange for the nuclei,
 # purple for hippocampus. Thirteen cannot be told apart by colour alone, so each has a shape.
-AREA_LOOKS = {
+AREA_SYMBOLS = {
     "VISp": Symbol("#0072B2", "o"),
     "VISl": Symbol("#56B4E9", "s"),
     "VISrl": Symbol("#009E73", "^"),
@@ -85,7 +88,7 @@ AREA_LOOKS = {
     "DG": Symbol("#661133", "*"),
     "SUB": Symbol("#A28BD4", "d"),
 }
-GROUP_LOOKS = {
+GROUP_SYMBOLS = {
     "Visual cortex": Symbol("#004488", "s"),
     "Cortex without VISp": Symbol("#6699CC", "D"),
     "Nucleus": Symbol("#B35806", "^"),
@@ -99,23 +102,28 @@ OTHER_COLOURS = (
 )
 
 
-def looks(names: Iterable[str]) -> dict[str, Symbol]:
-    """A look for each name. A user's own name keeps its look unless an earlier name has it."""
-    names, fixed = list(dict.fromkeys(names)), AREA_LOOKS | GROUP_LOOKS
+def symbols(names: Iterable[str]) -> dict[str, Symbol]:
+    """A symbol for each name. A user's own name keeps its symbol unless an earlier name has it."""
+    names, fixed = list(dict.fromkeys(names)), AREA_SYMBOLS | GROUP_SYMBOLS
     chosen = {name: fixed[name] for name in names if name in fixed}
-    markers = [look.marker for look in AREA_LOOKS.values()]
+    markers = [symbol.marker for symbol in AREA_SYMBOLS.values()]
     for name in (name for name in names if name not in fixed):
         order = np.random.default_rng(zlib.crc32(name.encode())).permutation
-        used = [part for look in chosen.values() for part in look]
+        used = [part for symbol in chosen.values() for part in symbol]
         free = [Symbol(str(c), str(m)) for m in order(markers) for c in order(OTHER_COLOURS)]
         chosen[name] = min(
-            free, key=lambda look: (look in chosen.values(), sum(map(used.count, look)))
+            free, key=lambda symbol: (symbol in chosen.values(), sum(map(used.count, symbol)))
         )
     return chosen
 
 
 def split_name(split: str) -> str:
-    return f"{SPLIT_NAMES[split]} ({split})"
+    return SPLIT_NAMES[split] if "pictures" in split else f"{SPLIT_NAMES[split]} ({split})"
+
+
+def on_pictures(split: str, still_images: bool) -> str:
+    """The split as figures know it: still images are not held out in clips."""
+    return split.replace("clips", "pictures") if still_images else split
 
 
 def shortened(name: str, length: int = 44) -> str:
@@ -167,7 +175,7 @@ def width_for(n_splits: int) -> float:
 
 
 @contextmanager
-def sheet(title: str, simulated: bool, *paths: PathLike) -> Iterator[Page]:
+def saved_page(title: str, simulated: bool, *paths: PathLike) -> Iterator[Page]:
     """Draw in the shared style, then write each of `paths` in the format of its suffix."""
     with matplotlib.style.context(["default", RC]):
         page = Page()
@@ -188,10 +196,10 @@ def sheet(title: str, simulated: bool, *paths: PathLike) -> Iterator[Page]:
                     figure.savefig(partial, dpi=300, metadata=undated)
 
 
-def draw_to(draw: Callable[[Page], None], title: str, simulated: bool, *paths: PathLike) -> None:
-    """`sheet` as one call, which a worker can be given."""
-    with sheet(title, simulated, *paths) as page:
-        draw(page)
+def plot_to(plot: Callable[[Page], None], title: str, simulated: bool, *paths: PathLike) -> None:
+    """`saved_page` as one call, which a worker can be given."""
+    with saved_page(title, simulated, *paths) as page:
+        plot(page)
 
 
 def _with_palette(figure: Figure) -> Image.Image:

@@ -3,9 +3,10 @@
 Their tables have a row for each fit: a study's columns, and `name`, `colour` and `marker`.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,23 @@ from matplotlib.figure import SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
 
-from .style import FAINT, REFERENCES, SCORE_LABELS, Page, montage, shortened, split_name, wrapped
+from .style import (
+    FAINT,
+    REFERENCES,
+    SCORE_LABELS,
+    WIDTH,
+    Page,
+    montage,
+    shortened,
+    side_by_side,
+    signed,
+    split_name,
+    wrapped,
+)
 
 ROW_HEIGHT = 0.15  # inches
+MAX_SIDE_BY_SIDE = 6  # pictures in a gallery that takes half the page
+MAX_ANNOTATED = 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +53,7 @@ class Gallery:
     def _letters(self, width: float) -> int:
         return int(np.clip(21 * (width - 0.6) / len(self.names), 8, 16))
 
-    def draw(self, axes: Axes, width: float) -> None:
+    def plot(self, axes: Axes, width: float) -> None:
         beside = [f"Frame {frame}" for frame in self.frames]
         tiles = [list(row) for row in self.images.swapaxes(0, 1)]
         montage(axes, tiles, self.names, beside, self._letters(width))
@@ -51,8 +66,10 @@ def by_split(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def heading(rows: pd.DataFrame, narrow: bool = False) -> str:
     """One split's name, and its decoder if the rows share one."""
     decoders = rows["decoder"].unique()
-    decoder = ("\n      " if narrow else ", ") + f"{decoders[0]} decoder"
-    return split_name(rows["split"].iloc[0]) + decoder * (len(decoders) == 1)
+    if len(decoders) > 1:
+        return split_name(split_of(rows))
+    joint = "\n      " if narrow else ", "
+    return f"{split_name(split_of(rows))}{joint}{decoders[0]} decoder"
 
 
 def point(row: Any, hollow: bool = False) -> dict[str, Any]:
@@ -81,25 +98,6 @@ def dots(
     axes.locator_params(axis="x", nbins=4)
 
 
-class Scores(NamedTuple):
-    """The scores that a split's figures show: the paper's two, and the one to judge by."""
-
-    ssim: str
-    error: str
-    main: str
-
-
-def scores_of(split: str) -> Scores:
-    """On `repeats` many frames are exact, so PSNR would rank by how often it reaches its cap."""
-    if split == "repeats":
-        return Scores("ssim", "scaled_score", "identification")
-    return Scores("ssim", "psnr", "gain_db")
-
-
-def ranking_score(split: str) -> str:
-    return "scaled_score" if split == "repeats" else "gain_db"
-
-
 def split_of(rows: pd.DataFrame) -> str:
     return str(rows["split"].iloc[0])
 
@@ -125,15 +123,22 @@ def reference_key(page: Page, others: Sequence[Line2D] = ()) -> None:
     page.figure.legend(handles=[*lines, *others], loc="outside lower center", ncols=4)
 
 
-def population_key(part: SubFigure, table: pd.DataFrame, **where: Any) -> None:
-    """A legend of the table's names, to the right unless placed."""
+def population_lines(table: pd.DataFrame) -> tuple[list[Line2D], list[str]]:
+    """The handles and labels of a legend of the table's names."""
     rows = list(table.drop_duplicates("name").itertuples())
     lines = [
         Line2D([], [], linestyle=getattr(row, "dashes", "none"), **point(row, row.shuffle))
         for row in rows
     ]
-    where = where or {"loc": "outside right center", "ncols": -(-len(rows) // 26)}
-    part.legend(lines, [shortened(row.name, 30) for row in rows], **where)
+    return lines, [shortened(row.name, 30) for row in rows]
+
+
+def population_key(part: SubFigure, table: pd.DataFrame, **where: Any) -> None:
+    """That legend, to the right unless placed."""
+    columns = math.ceil(table["name"].nunique() / 26)
+    part.legend(
+        *population_lines(table), **where or {"loc": "outside right center", "ncols": columns}
+    )
 
 
 def plain_log(axis: Axis, subs: Sequence[float] = (1,)) -> None:
@@ -141,3 +146,68 @@ def plain_log(axis: Axis, subs: Sequence[float] = (1,)) -> None:
     axis.set_major_locator(LogLocator(subs=subs))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(NullLocator())
+
+
+def score_panels(part: SubFigure, rows: pd.DataFrame, scores: Sequence[str]) -> list[Axes]:
+    panels = list(part.subplots(1, len(scores), squeeze=False)[0])
+    name_rows(panels[0], list(rows["name"]))
+    for axes, score in zip(panels, scores, strict=True):
+        dots(axes, rows, score)
+        reference_steps(axes, rows, score)
+        if axes is not panels[0]:
+            axes.set(ylim=panels[0].get_ylim(), yticks=[])
+        if score == "seconds":
+            powers = np.log10(rows[score].clip(lower=1e-3))
+            limits = 10 ** np.floor(powers.min() - 0.1), 10 ** np.ceil(powers.max() + 0.1)
+            axes.set(xscale="log", xlim=limits)
+            plain_log(axes.xaxis)
+    return panels
+
+
+def under_galleries(
+    page: Page, galleries: list[Gallery], height: float, width: float = WIDTH
+) -> SubFigure:
+    """Draw the galleries at the top of the page, and return a band of `height` below them."""
+    if galleries and all(len(gallery.names) <= MAX_SIDE_BY_SIDE for gallery in galleries):
+        each = width / len(galleries)
+        top, rest = page.bands([max(gallery.height(each) for gallery in galleries), height], width)
+        parts = side_by_side(top, [1] * len(galleries))
+    else:
+        each = width
+        *parts, rest = page.bands([*(gallery.height(each) for gallery in galleries), height], width)
+    for part, gallery in zip(parts, galleries, strict=True):
+        page.head(part, split_name(gallery.split))
+        gallery.plot(part.subplots(), each)
+    return rest
+
+
+def heat_map(axes: Axes, grid: pd.DataFrame, centre: float, digits: int, label: str) -> None:
+    values = grid.to_numpy(float)
+    finite = values[np.isfinite(values)]
+    reach = np.abs(finite - centre).max(initial=10.0**-digits)
+    limits = {"vmin": centre - reach, "vmax": centre + reach}
+    mesh = axes.pcolormesh(*[np.arange(len(grid))] * 2, values, cmap="RdBu", **limits)
+    bar = axes.figure.colorbar(mesh, ax=axes, label=label, pad=0.02)
+    if finite.size and np.ptp(finite):
+        bar.ax.set_ylim(min(centre, finite.min()), max(centre, finite.max()))
+    bar.ax.locator_params(nbins=5)
+    names = [shortened(name, 20) for name in grid.index]
+    axes.set_xticks(range(len(grid)), names, rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(grid)), names)
+    axes.invert_yaxis()
+    axes.tick_params(length=0, labelsize=6)
+    axes.spines[:].set_visible(False)
+    if len(grid) > MAX_ANNOTATED:
+        return
+    size = 7 if len(grid) < 8 else 4.8 if len(grid) < 12 or digits < 2 else 4.2
+    for row, column in zip(*np.nonzero(np.isfinite(values)), strict=True):
+        axes.text(
+            column,
+            row,
+            signed(values[row, column], digits),
+            ha="center",
+            va="center",
+            size=size,
+            color="white" if abs(values[row, column] - centre) > 0.62 * reach else "black",
+            in_layout=False,
+        )
