@@ -210,7 +210,7 @@ def test_the_command_passes_its_options_on(folder, sessions, local):
         )
         looser = ["--amplitude-cutoff-maximum", "0.2"]
         command.run(parser.parse_args([str(local), *words.split(), *looser]))
-    chosen = AllenOptions(sessions=SESSIONS[1], amplitude_cutoff_maximum=0.2)
+    chosen = AllenOptions(sessions=[SESSIONS[1]], amplitude_cutoff_maximum=0.2)
     recording = read_allen(local, chosen, stimulus=MOVIE_ONE, areas=["VISp"])
     assert recording.counts.shape == (4, 6, 7)
     assert [path.name for path in local.glob("session_*")] == ["session_700000002"]

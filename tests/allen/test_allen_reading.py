@@ -155,7 +155,7 @@ def test_a_cache_that_lacks_sessions_is_not_taken_for_the_whole(folder, sessions
     nwb_path(folder, SESSIONS[0]).unlink()
     with pytest.raises(InputError, match=r"lacks 1 of the 2 .*sessions: \[700000002\]"):
         read_allen(folder, DEFAULTS)
-    assert len(read_allen(folder, AllenOptions(sessions=SESSIONS[1])).units) == 12
+    assert len(read_allen(folder, AllenOptions(sessions=[SESSIONS[1]])).units) == 12
     with pytest.raises(InputError, match="no session 123"):
         read_allen(folder, AllenOptions(sessions=[123]))
 

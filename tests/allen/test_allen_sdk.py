@@ -64,7 +64,7 @@ def assert_agrees(recording, session, movie, area_column):
 @pytest.mark.parametrize("movie", [MOVIE_THREE, MOVIE_ONE])
 def test_a_cache_reads_as_allensdk_reads_it(written, opened, movie):
     for session in opened:
-        options = AllenOptions(sessions=session.ecephys_session_id, invalid_times="allensdk")
+        options = AllenOptions(sessions=[session.ecephys_session_id], invalid_times="allensdk")
         recording = read_allen(written[0], options, stimulus=movie)
         assert_agrees(recording, session, movie, "ecephys_structure_acronym")
 
@@ -87,7 +87,7 @@ def test_a_lone_file_reads_as_allensdk_reads_it(written, tmp_path, thresholds):
 def test_a_range_download_reads_as_allensdk_reads_the_whole_file(written, opened, tmp_path):
     with serve(written[0]) as server:
         download(tmp_path / "local", AllenOptions(base_url=server.url))
-    options = AllenOptions(sessions=written[1][0].id, invalid_times="allensdk")
+    options = AllenOptions(sessions=[written[1][0].id], invalid_times="allensdk")
     recording = read_allen(tmp_path / "local", options)
     assert_agrees(recording, opened[0], MOVIE_THREE, "ecephys_structure_acronym")
 

@@ -7,7 +7,7 @@ import pytest
 from planted import AREAS, COUNTS, IDS, MOVIE, TIMES, assert_planted, frame_rows, write_phy
 
 from spikesight import InputError, read_recording
-from spikesight.cli import recording_options
+from spikesight.cli import options
 from spikesight.readers.options import DataOptions
 from spikesight.readers.read import read_options, source_files
 
@@ -28,13 +28,13 @@ def lab(tmp_path, monkeypatch):
 
 def test_python_command_and_parameters_agree(lab):
     parser = ArgumentParser()
-    recording_options.add_arguments(parser)
+    options.add_recording(parser)
     arguments = parser.parse_args(
         ["a/kilosort", *(f"--{name.replace('_', '-')}={path}" for name, path in lab.items())]
     )
     for recording in (
         read_recording("a/kilosort", **lab),
-        read_recording(arguments.recording, **recording_options.keywords(arguments)),
+        read_recording(arguments.recording, **options.recording_keywords(arguments)),
         read_options(DataOptions(recording="a/kilosort", **lab)),
     ):
         assert_planted(recording, areas=True)
@@ -42,7 +42,7 @@ def test_python_command_and_parameters_agree(lab):
         np.testing.assert_array_equal(recording.movie, MOVIE)
     _, *keywords = inspect.signature(read_recording).parameters.values()
     defaults = {"recording": "x", **{keyword.name: keyword.default for keyword in keywords}}
-    assert dict(DataOptions(recording="x")) == defaults
+    assert vars(DataOptions(recording="x")) == defaults
 
 
 def test_saved_recordings_are_reproducible_and_read_back(lab, tmp_path):

@@ -17,9 +17,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in (inspect, fit, decode, init, upgrade, download):
         name = command.__name__.rpartition(".")[2]
-        options = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
-        command.add_arguments(options)
-        options.set_defaults(run=command.run)
+        own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(own)
+        own.set_defaults(run=command.run)
     chosen = parser.parse_args(arguments)
     warnings.formatwarning = lambda message, *_, **__: f"spikesight: warning: {message}\n"
     with plain_errors():

@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from . import recording_options
+from . import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a checkpoint, or a fit's folder")
     parser.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
-    recording_options.add_arguments(parser)
+    options.add_recording(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> None:
     from ..readers.read import read_recording
 
     checkpoint = load_checkpoint(arguments.checkpoint)
-    keywords = recording_options.keywords(arguments)
+    keywords = options.recording_keywords(arguments)
     if arguments.crop is None and arguments.size is None:
         keywords |= asdict(checkpoint.design.framing)
     keywords.setdefault("latency", DefaultLatency(checkpoint.design.latency or 0))

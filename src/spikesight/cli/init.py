@@ -4,7 +4,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 
 from ..util.errors import InputError
-from . import recording_options
+from . import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,13 +12,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--preset", choices=["paper"], help="start from the paper's settings and Allen's data"
     )
-    recording_options.add_arguments(parser, required=False)
+    options.add_recording(parser, required=False)
 
 
 def run(arguments: Namespace) -> None:
     from ..pipeline.project import create_project, has_git_identity
 
-    keywords, paths = recording_options.keywords(arguments), arguments.recording
+    keywords, paths = options.recording_keywords(arguments), arguments.recording
     if arguments.preset and (paths or any(keywords.values())):
         raise InputError("The preset names its own data. Leave out either it or the recording.")
     if paths:

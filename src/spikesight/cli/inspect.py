@@ -5,13 +5,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..util.errors import InputError
-from . import recording_options
+from . import options
 
 PICTURES = (".png", ".pdf", ".svg")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    recording_options.add_arguments(parser)
+    options.add_recording(parser)
     parser.add_argument(
         "--out", metavar="FILE", type=Path, help="also draw a picture: .png, .pdf or .svg"
     )
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"--out is {out}. Name a file that ends in {', '.join(PICTURES)}.")
     if out and arguments.movie and out.resolve().parent == Path(arguments.movie).resolve():
         raise InputError(f"{out} would become a frame of the movie. Name a file in another folder.")
-    recording = read_recording(arguments.recording, **recording_options.keywords(arguments))
+    recording = read_recording(arguments.recording, **options.recording_keywords(arguments))
     inspection = inspect(recording)
     encoding = sys.stdout.encoding or "utf-8"
     print(describe(inspection).encode(encoding, "replace").decode(encoding))

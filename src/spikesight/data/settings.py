@@ -38,7 +38,7 @@ SplitKind = Annotated[Literal["frames", "clips", "repeats", "clips+repeats"], Pa
 class PopulationSettings(Section):
     """what to decode"""
 
-    area: Names = option((), "NAME", "may be repeated (default: all units)")
+    area: Names = option((), "NAME", "default: all units", repeats=True)
     cells: Count | None = option(None, "N", "a random draw of this many (default: all)")
     window: Annotated[tuple[int, int], Parsed(_parse_window)] = option(
         (0, 0),

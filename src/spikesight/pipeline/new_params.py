@@ -45,8 +45,8 @@ def adapted_params(data: DataOptions, recording: Recording) -> str:
     template = Path(__file__).with_name("params.yaml.jinja").read_text(encoding="utf-8")
     values: dict[str, Any] = {
         "recording": recording,
-        "data": data.model_dump(exclude={"allen"}),
-        "allen": AllenOptions().model_dump(),
+        "data": {name: value for name, value in vars(data).items() if name != "allen"},
+        "allen": vars(AllenOptions()),
         "splits": splits,
         "folds": FOLDS,
         "groups": {name: areas for name, areas in groups.items() if areas},

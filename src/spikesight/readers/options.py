@@ -1,57 +1,57 @@
 """What to read: the `data` section of params.yaml, with the keywords of `read_recording`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator
+from annotated_types import Interval, MinLen
 
+from ..util.validation import Number, Parsed, Section, Whole, as_tuple, not_boolean, option
 from .allen.options import AllenOptions
 
-PATHS = ("recording", "movie", "frame_times", "unit_table", "behaviour")
+PER_RECORDING = ("frame_times", "unit_table", "behaviour")  # one for all, or one for each
+PATHS = ("recording", "movie", *PER_RECORDING)
 MAX_LATENCY = 2.0  # seconds
 
-Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Pixels = Annotated[int, Field(strict=True)]
-Names = Annotated[list[str], Field(min_length=1)]
-PerRecording = str | list[str | None] | None
+Rate = Annotated[Number, Interval(gt=0, lt=1e12)]
+Names = Annotated[list[str], MinLen(1), Parsed(as_tuple)]
+Files = str | list[str | None] | None
+
+
+def _check_latency(latency: Any) -> Any:
+    if not (isinstance(not_boolean(latency), Real) and abs(float(latency)) <= MAX_LATENCY):
+        raise ValueError(f"give it in seconds, up to {MAX_LATENCY:g}: 50 ms is 0.05")
+    return latency
 
 
 class DefaultLatency(float):
     """A latency that the user did not ask for, and so no error for spikes that come counted."""
 
 
-class DataOptions(BaseModel):
-    """Where there are several recordings, a `PerRecording` file is one for all or one for each."""
+@dataclass(frozen=True)
+class DataOptions(Section):
+    """reading the recording"""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-    recording: str | Names
-    movie: str | None = None
-    frame_times: PerRecording = None
-    frame_rate: Rate | None = None
-    unit_table: PerRecording = None
-    behaviour: PerRecording = None
-    stimulus: str | None = None
+    recording: str | Annotated[list[str], MinLen(1)]
+    movie: str | None = option(None, "FILE", "a video, TIFF stack, folder of images, .npy or .npz")
+    frame_times: Files = option(
+        None, "FILE", "a table of frame and start, or frame or repeat onsets, in seconds", True
+    )
+    frame_rate: Rate | None = option(None, "HZ", "default: from the frame times or video")
+    unit_table: Files = option(None, "FILE", "areas and more, by unit id", True)
+    behaviour: Files = option(None, "FILE", ".npz of (repeats, frames) arrays", True)
+    stimulus: str | None = option(None, "NAME", "which stimulus, where a file has several")
     areas: Names | None = None
-    labels: Names | None = None
-    latency: float = Field(default=0.0, allow_inf_nan=False)
-    sampling_rate: Rate | None = None
-    still_images: StrictBool = False
-    crop: Pixels | None = None
-    size: Pixels | None = None
+    labels: Names | None = option(None, "NAME", "keep this label (default: all but noise)", True)
+    latency: Annotated[float, Parsed(_check_latency)] = option(
+        0.0, "SECONDS", "count spikes this much later (default: 0, or in `decode` the fit's)"
+    )
+    sampling_rate: Rate | None = option(None, "HZ", "spike times count these; 1000 for ms")
+    still_images: bool = option(False, help="the frames are separate pictures")
+    crop: Whole | None = option(None, "N", "use the central N by N pixels")
+    size: Whole | None = option(None, "N", "scale the long side to N pixels")
     allen: AllenOptions | None = None
-
-    @field_validator("areas", "labels", mode="before")
-    @classmethod
-    def _one_name_is_a_list(cls, names: Any) -> Any:
-        return [names] if isinstance(names, str) else names
-
-    @field_validator("frame_rate", "sampling_rate", "latency", mode="before")
-    @classmethod
-    def _truth_is_no_number(cls, value: Any) -> Any:
-        if isinstance(value, bool):
-            raise ValueError("give a number")
-        return value
 
     def with_paths(self, change: Callable[[str], str]) -> "DataOptions":
         """A copy with `change` applied to every path."""
@@ -61,4 +61,4 @@ class DataOptions(BaseModel):
                 return [changed(path) for path in value]
             return None if value is None else change(value)
 
-        return self.model_copy(update={name: changed(getattr(self, name)) for name in PATHS})
+        return replace(self, **{name: changed(getattr(self, name)) for name in PATHS})

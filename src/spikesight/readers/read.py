@@ -1,6 +1,5 @@
 """Put spikes, frame times, stimulus and unit table together as one `Recording`."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
@@ -12,6 +11,7 @@ import numpy as np
 from ..data.framing import Framing
 from ..data.recording import Recording
 from ..util.errors import InputError
+from ..util.validation import validated
 from .allen.cache import is_allen
 from .allen.cache import source_files as allen_files
 from .allen.options import AllenOptions
@@ -19,7 +19,7 @@ from .allen.reading import read_allen
 from .formats import phy
 from .formats.counts import read_behaviour
 from .formats.detect import open_source
-from .options import MAX_LATENCY, PATHS, DataOptions, DefaultLatency
+from .options import PATHS, DataOptions, DefaultLatency
 from .pooling import pool
 from .sources import existing, is_path, name_of, naming
 from .spikes import Spikes, count_spikes
@@ -66,7 +66,9 @@ def read_recording(
 
     When pooling, `frame_times`, `unit_table` and `behaviour` are one for all or a list of one each.
     """
-    _check_numbers(frame_rate, sampling_rate, latency)
+    numbers = {"frame_rate": frame_rate, "sampling_rate": sampling_rate, "latency": latency}
+    checked = validated(DataOptions, {"recording": "", **numbers})
+    frame_rate, sampling_rate = checked.frame_rate, checked.sampling_rate
     options = AllenOptions.parse(allen)
     framing = None if crop is None and size is None else Framing(crop, size)
     areas = None if areas is None else [str(area) for area in _listed(areas)]
@@ -137,7 +139,7 @@ def read_recording(
 
 
 def read_options(options: DataOptions) -> Recording:
-    keywords = dict(options)
+    keywords = dict(vars(options))
     return read_recording(keywords.pop("recording"), **keywords)
 
 
@@ -252,13 +254,3 @@ def _session_names(sources: list[Any]) -> list[str]:
 def _refuse_unused(reason: str, **given: Any) -> None:
     if unused := [name for name, value in given.items() if value is not None]:
         raise InputError(f"{reason}, so `{unused[0]}` would have no effect. Leave it out.")
-
-
-def _check_numbers(frame_rate: Any, sampling_rate: Any, latency: Any) -> None:
-    for name, rate in (("frame_rate", frame_rate), ("sampling_rate", sampling_rate)):
-        if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < math.inf):
-            raise InputError(f"{name} is {rate!r}. Give a number above 0, in Hz.")
-    if not (isinstance(latency, Real) and abs(float(latency)) <= MAX_LATENCY):
-        raise InputError(
-            f"latency is {latency!r}. Give it in seconds, up to {MAX_LATENCY:g}: 50 ms is 0.05."
-        )

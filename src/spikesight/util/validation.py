@@ -22,9 +22,9 @@ class Section:
     __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "coerce_numbers_to_str": True}
 
 
-def option(default: Any, metavar: str = "", help: str = "") -> Any:
+def option(default: Any, metavar: str = "", help: str = "", repeats: bool = False) -> Any:
     """A setting that is also a command option. `N` is a whole number, and `X` any number."""
-    return field(default=default, metadata={"metavar": metavar, "help": help})
+    return field(default=default, metadata={"metavar": metavar, "help": help, "repeats": repeats})
 
 
 @dataclass(frozen=True)

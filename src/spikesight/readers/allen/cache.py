@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -92,7 +92,7 @@ def locate(path: Path, options: AllenOptions) -> tuple[Cache | None, AllenOption
         if name := _SESSION_NAME.fullmatch(folder.name):
             cache, session = Cache(folder.parent), int(name[1])
             if path in (folder, cache.whole_file(session), cache.extract(session)):
-                return cache, options.model_copy(update={"sessions": (session,)})
+                return cache, replace(options, sessions=(session,))
     if path.name == "manifest.json":
         return Cache(path.parent), options
     return (None if path.is_file() or path.suffix == ".nwb" else Cache(path)), options

@@ -1,51 +1,54 @@
 """Which of Allen's sessions, units and presentations are used, and where they come from."""
 
-from collections.abc import Mapping
+import re
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator
+from annotated_types import Interval, MinLen
 
-from ...util.validation import validated
+from ...util.validation import Count, Number, Parsed, Section, as_tuple, option, validated
 
 BUCKET = (
     "https://allen-brain-observatory.s3.us-west-2.amazonaws.com/"
     "visual-coding-neuropixels/ecephys-cache/"
 )
-Threshold = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
-Fraction = Annotated[float, Field(strict=True, ge=0, le=1)]
-SessionId = Annotated[int, Field(strict=True, gt=0)]
+QUALITY = "quality threshold (default: AllenSDK's)"
+Threshold = Annotated[Number, Interval(ge=0, lt=1e12)]
 
 
-class AllenOptions(BaseModel):
-    """The `data.allen` section of params.yaml. The thresholds are AllenSDK's; None lifts one."""
+def _web_address(url: Any) -> Any:
+    if not re.match(r"https?://[^/\s]+", str(url)):
+        raise ValueError("it should start with https:// or http://")
+    return url
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
-    download: StrictBool = False
-    base_url: str = Field(default=BUCKET, pattern=r"^https?://[^/\s]+")
-    whole_files: StrictBool = False
-    sessions: Annotated[tuple[SessionId, ...], Field(min_length=1)] | None = None
-    session_type: Literal["brain_observatory_1.1", "functional_connectivity"] = (
-        "brain_observatory_1.1"
+@dataclass(frozen=True)
+class AllenOptions(Section):
+    """the Allen Institute's data"""
+
+    download: bool = False
+    base_url: Annotated[str, Parsed(_web_address)] = option(BUCKET, "URL", "a mirror of the bucket")
+    whole_files: bool = option(False, help="fetch complete NWB files, which AllenSDK can open")
+    sessions: Annotated[tuple[Count, ...], MinLen(1), Parsed(as_tuple)] | None = option(
+        None, "ID", "only this session (default: all of the session type)", repeats=True
     )
-    amplitude_cutoff_maximum: Threshold | None = 0.1
-    presence_ratio_minimum: Fraction | None = 0.95
-    isi_violations_maximum: Threshold | None = 0.5
+    session_type: Literal["brain_observatory_1.1", "functional_connectivity"] = option(
+        "brain_observatory_1.1", "NAME", "brain_observatory_1.1 or functional_connectivity"
+    )
+    amplitude_cutoff_maximum: Threshold | None = option(0.1, "X", QUALITY)
+    presence_ratio_minimum: Annotated[Number, Interval(ge=0, le=1)] | None = option(
+        0.95, "X", QUALITY
+    )
+    isi_violations_maximum: Threshold | None = option(0.5, "X", QUALITY)
     invalid_times: Literal["missing", "allensdk"] = "missing"
-    drop_silent_units: StrictBool = False
-
-    @field_validator("sessions", mode="before")
-    @classmethod
-    def _one_session_is_a_list(cls, sessions: Any) -> Any:
-        return (sessions,) if isinstance(sessions, int) else sessions
+    drop_silent_units: bool = False
 
     @classmethod
-    def parse(cls, options: "AllenOptions | Mapping[str, Any] | None") -> "AllenOptions":
+    def parse(cls, options: Any) -> "AllenOptions":
         """Check options given as a dictionary."""
         return validated(cls, {} if options is None else options, "The Allen options")
 
     def filters(self) -> dict[str, Any]:
         """The options that change the counts read from a session."""
-        return self.model_dump(
-            exclude={"download", "base_url", "whole_files", "sessions", "session_type"}
-        )
+        others = ("download", "base_url", "whole_files", "sessions", "session_type")
+        return {name: value for name, value in asdict(self).items() if name not in others}

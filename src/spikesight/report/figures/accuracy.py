@@ -16,13 +16,7 @@ from ..captions import each_split, listed, span
 from ..contents import Contents, Figure
 from ..fits import Fits
 from ..marks import by_split
-from ..style import (
-    WIDTH,
-    Page,
-    montage,
-    side_by_side,
-    width_for,
-)
+from ..style import WIDTH, Page, montage, side_by_side, width_for
 
 REACH_LEVEL = 0.1
 MAPS_IN_A_ROW = 7

@@ -15,13 +15,7 @@ from ..captions import WORDS, each_split, listed, score_span
 from ..contents import MAX_ROWS, Contents, Figure
 from ..fits import Fits, names
 from ..marks import Gallery, by_split, split_of, under_galleries
-from ..style import (
-    REFERENCES,
-    SCORE_LABELS,
-    Page,
-    side_by_side,
-    width_for,
-)
+from ..style import REFERENCES, SCORE_LABELS, Page, side_by_side, width_for
 from .dots import add_dots
 
 DASHES = ("-", "--", "-.", ":")

@@ -10,10 +10,7 @@ from ..captions import INTERVALS, WORDS, each_split, extremes, listed, span, win
 from ..contents import Contents, Figure
 from ..fits import Fits, names
 from ..marks import by_split, score_panels, split_of
-from ..style import (
-    Page,
-    signed,
-)
+from ..style import Page, signed
 
 
 def add_dots(contents: Contents, fits: Fits, name: str, title: str) -> None:

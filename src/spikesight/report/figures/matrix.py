@@ -12,13 +12,7 @@ from ..captions import WORDS, each_split, score_span, span
 from ..contents import Contents, Figure
 from ..fits import Fits
 from ..marks import by_split, split_of
-from ..style import (
-    SCORE_LABELS,
-    Page,
-    side_by_side,
-    signed,
-    width_for,
-)
+from ..style import SCORE_LABELS, Page, side_by_side, signed, width_for
 
 MATRIX_NOTE = (
     "Off the diagonal, a decoder's inputs are given unrelated cells in an arbitrary order. Those "

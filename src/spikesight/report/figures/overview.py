@@ -15,14 +15,7 @@ from ..captions import INTERVALS, each_split, span, window
 from ..contents import Contents, Figure
 from ..fits import Fits, filmed
 from ..marks import Gallery, by_split
-from ..style import (
-    FAINT,
-    INK,
-    Page,
-    p_text,
-    side_by_side,
-    width_for,
-)
+from ..style import FAINT, INK, Page, p_text, side_by_side, width_for
 
 OVERVIEW_PICTURES = 4
 P_VALUE = (

@@ -14,12 +14,7 @@ from ..captions import WORDS, each_split, listed, span
 from ..contents import Contents, Figure, Table
 from ..fits import Fits
 from ..marks import by_split, score_panels, split_of
-from ..style import (
-    SCORE_LABELS,
-    Page,
-    side_by_side,
-    width_for,
-)
+from ..style import SCORE_LABELS, Page, side_by_side, width_for
 
 
 def add_pairs(contents: Contents, fits: Fits, name: str, title: str) -> None:

@@ -16,13 +16,7 @@ from ...studies.table import count
 from .. import marks, spike_statistics
 from ..captions import span
 from ..contents import Contents, Figure, Table
-from ..style import (
-    FAINT,
-    Page,
-    Symbol,
-    shortened,
-    side_by_side,
-)
+from ..style import FAINT, Page, Symbol, shortened, side_by_side
 
 COUNT_COLUMNS = ["region", "cells", "silent_cells", "sessions"]
 NO_TIMES = "The recording holds counts, and no spike times."

@@ -27,16 +27,7 @@ from .. import marks
 from ..captions import each_split, listed, span
 from ..contents import Contents, Figure, Table
 from ..marks import by_split, split_of
-from ..style import (
-    FAINT,
-    INK,
-    REFERENCES,
-    SCORE_LABELS,
-    WIDTH,
-    Page,
-    p_text,
-    signed,
-)
+from ..style import FAINT, INK, REFERENCES, SCORE_LABELS, WIDTH, Page, p_text, signed
 
 FIG_6 = "Fig 6. Scores against selectivity"
 FIG_7 = "Fig 7. Scores along the cortical hierarchy"

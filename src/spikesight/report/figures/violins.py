@@ -14,11 +14,7 @@ from ..captions import INTERVALS, each_split, extremes, window
 from ..contents import Contents, Figure
 from ..fits import Fits
 from ..marks import Gallery, by_split, score_panels, split_of, under_galleries
-from ..style import (
-    Page,
-    side_by_side,
-    width_for,
-)
+from ..style import Page, side_by_side, width_for
 
 
 def add_violins(contents: Contents, fits: Fits, name: str, title: str) -> None:
