@@ -42,7 +42,7 @@ split:
 population:
   area: VISp  # a name, a list to pool, or null for all units
   cells: null  # a random draw of this many
-  window: "0:0"  # frame t is decoded from the spikes of frames t+A to t+B
+  window: "0:0"  # frame t is decoded from the spikes of frames t+A to t+B; null chooses
   trials: null  # average this many repeats
   shuffle: false
 
@@ -100,8 +100,7 @@ studies:
       - {area: [VISp, CA1], delay: [0, 1, 2, 3, 4, 6, 9]}
   overview:  # the report's opening figure: the best fast decoders
     fits:
-      - {area: each, decoder: auto, only_on: [frames]}  # where a window costs most training frames
-      - {area: each, decoder: auto, window: "0:5", only_on: [clips, repeats, clips+repeats]}
+      - {area: each, decoder: auto, window: null}
     video: [VISp, LGd, CA1]
   comparison:  # areas in pairs at one cell count, over draws of cells and animals
     fits:

@@ -49,6 +49,7 @@ def fit(
     split: str = "clips",
     test_frames: ArrayLike | PathLike | None = None,
     decoder: Any = "auto",
+    core: str | None = None,
     seed: int = 0,
     out: PathLike | None = None,
     movie: Any = None,
@@ -61,18 +62,21 @@ def fit(
     recording: from `read_recording`, or a file of counts, which may need `movie`.
     area: one name or several to pool. The default is all units.
     cells: the size of a random draw from them.
-    window: "A:B" decodes frame t from the spikes of frames t+A to t+B. The default is "0:0".
+    window: "A:B" decodes frame t from the spikes of frames t+A to t+B. By default it is
+        chosen from the training data.
     trials: the number of repeats to average. The default is all.
     split: "clips", "frames", "repeats" or "clips+repeats".
     test_frames: frame numbers from 0, or a file of them, to hold out in place of the folds.
     decoder: a name, or any object with `fit(X, y)` and `predict(X)`, where X is mean counts
         (rows, lags × units) and y is (rows, pixels) from 0 to 1.
+    core: the features of the default decoder's encoder, "filters" or "resnet18".
     seed: for every random choice.
     out: a folder to write the results to.
     crop, size: in pixels. Take the central square, and scale the long side.
     terms: the rest of docs/parameters.md, such as `gap`, `folds` and the decoder's own settings.
     """
     terms |= {"area": area, "cells": cells, "window": window, "trials": trials, "split": split}
+    terms["core"] = core
     settings = fit_settings(terms | {"test_frames": test_frames, "decoder": decoder, "seed": seed})
     recording = _framed(recording, movie, crop, size)
     _check_out(out, recording, test_frames, has_checkpoint=settings.is_storable)

@@ -21,6 +21,7 @@ from .report.figures import accuracy
 from .report.figures.curves import as_lines, plot_lines
 from .report.figures.matrix import plot_matrix
 from .report.figures.pairs import plot_differences
+from .report.figures.receptive_fields import plot_maps
 from .report.figures.reconstructions import plot_frames
 from .report.figures.violins import violin
 from .report.fits import Fits
@@ -135,6 +136,15 @@ def frequency_accuracy(result: Result, ax: Axes | None = None) -> Axes:
     with _on(ax, result.scores["simulated"]) as axes:
         axes.plot(np.arange(len(values)) + 1, values)
         accuracy.label_spectra(axes)
+    return axes
+
+
+def receptive_fields(result: Result, n: int = 8, ax: Axes | None = None) -> Axes:
+    """The maps of the `n` cells whose held-out responses are predicted best."""
+    if (fields := result.receptive_fields) is None:
+        raise InputError("This result has no encoder. Fit with the receptive-field decoder.")
+    with _on(ax, result.scores["simulated"]) as axes:
+        plot_maps(axes, fields, fields.table["r"].to_numpy().argsort()[::-1][:n].tolist())
     return axes
 
 

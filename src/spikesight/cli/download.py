@@ -1,8 +1,10 @@
-"""Fetch Allen Visual Coding Neuropixels sessions and their movie, or resume doing so."""
+"""Fetch Allen Neuropixels sessions and their movie, or a small session of macaque V4."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from ..readers.allen.options import AllenOptions
+from ..util.errors import InputError
 from . import options
 
 
@@ -16,6 +18,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--area", action="append", metavar="NAME", help="only this area's units; may be repeated"
     )
+    parser.add_argument(
+        "--v4",
+        action="store_true",
+        help="macaque V4 responses to photographs, 5 MB; takes --session and --base-url",
+    )
     options.add_options(parser, AllenOptions, ("download", "invalid_times", "drop_silent_units"))
 
 
@@ -23,5 +30,19 @@ def run(arguments: Namespace) -> None:
     from ..readers.allen.downloading import download
 
     chosen = AllenOptions.parse(options.given(arguments, AllenOptions))
+    if arguments.v4:
+        _download_v4(arguments, chosen)
+        return
     download(arguments.folder, chosen, stimulus=arguments.stimulus, areas=arguments.area)
     print(f"{arguments.folder} is complete.")
+
+
+def _download_v4(arguments: Namespace, chosen: AllenOptions) -> None:
+    from ..readers.v4 import DEFAULT_SESSION, REPOSITORY, download_v4
+
+    others = options.given(arguments, AllenOptions, without=("sessions", "base_url"))
+    if others or arguments.stimulus or arguments.area:
+        raise InputError("--v4 takes only --session and --base-url. Leave out the other options.")
+    for session in chosen.sessions or [DEFAULT_SESSION]:
+        path = download_v4(Path(arguments.folder), session, arguments.base_url or REPOSITORY)
+        print(f"{path} is complete.")

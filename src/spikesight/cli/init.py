@@ -10,7 +10,7 @@ from . import options
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="a new or empty folder")
     parser.add_argument(
-        "--preset", choices=["paper"], help="start from the paper's settings and Allen's data"
+        "--preset", choices=["paper", "v4"], help="the paper on Allen's data, or macaque V4"
     )
     options.add_recording(parser, required=False)
 
@@ -27,11 +27,17 @@ def run(arguments: Namespace) -> None:
     elif any(keywords.values()):
         raise InputError("The options describe a recording, but none is named. Name it after DIR.")
     else:
-        data, contents = None, "the paper" if arguments.preset else "the simulated example"
+        data, contents = (
+            None,
+            f"the preset `{arguments.preset}`" if arguments.preset else "the simulated example",
+        )
     folder = create_project(arguments.folder, data, arguments.preset)
 
     print(f"Created a project for {contents}. Look over params.yaml, and run:\n")
-    print(f"  cd {shlex.quote(str(folder))}\n  dvc repro\n\nThen open report/index.html.")
+    print(f"  cd {shlex.quote(str(folder))}")
+    if arguments.preset == "v4":
+        print("  spikesight download --v4 downloads")
+    print("  dvc repro\n\nThen open report/index.html.")
     if not has_git_identity(folder):
         print(
             "\nGit needs to know you before you commit:\n\n"

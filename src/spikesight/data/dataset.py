@@ -8,10 +8,18 @@ from ..util.errors import UnsupportedFit
 from ..util.files import PathLike, members, read_archive, write_archive
 from ..util.validation import validated
 from .framing import Framing
-from .population import behaviour_as_units, choose_trials, choose_units, random_stream, windowed
+from .population import (
+    behaviour_as_units,
+    choose_trials,
+    choose_units,
+    random_stream,
+    recorded_frames,
+    windowed,
+)
 from .recording import Recording
+from .response_window import Window
 from .settings import PopulationSettings, SplitSettings
-from .splits import Fold, Split, split_frames, thinned
+from .splits import Fold, Split, split_frames
 from .stimulus import Stimulus
 from .training_set import TrainingSet, Validation
 from .trials import Trials
@@ -40,6 +48,7 @@ class Design:
         header = {
             "population": asdict(self.population),
             "split": asdict(self.split.settings),
+            "windows": [[lags[0], lags[-1], peak] for lags, peak in self.split.windows],
             "unit_ids": self.unit_ids,
             "recorded_units": self.recorded_units,
             "framing": asdict(self.framing),
@@ -60,9 +69,11 @@ class Design:
         train, test = members(arrays, "train_frames"), members(arrays, "test_frames")
         folds = [Fold(train[str(index)], test[str(index)]) for index in range(len(train))]
         population = validated(PopulationSettings, header["population"])
+        given = [[population.lags[0], population.lags[-1], 0]] * len(folds)
+        windows = [Window(range(a, b + 1), peak) for a, b, peak in header.get("windows", given)]
         return cls(
             population,
-            Split(validated(SplitSettings, header["split"]), folds, len(population.lags) - 1),
+            Split(validated(SplitSettings, header["split"]), folds, windows),
             header["unit_ids"],
             header["recorded_units"],
             Framing(**header["framing"]),
@@ -92,7 +103,8 @@ class Dataset:
 
     def training_set(self, fold: Fold) -> TrainingSet:
         """The only way a decoder sees data, so it cannot see test frames or test repeats."""
-        split, lags = self.design.split, self.design.population.lags
+        split = self.design.split
+        lags, latency = split.window_of(fold)
         responses = windowed(self.counts["train"], fold.train, lags)
         folds = split.inner_folds(fold)
         validation = Validation(folds, responses, responses)
@@ -100,7 +112,7 @@ class Dataset:
             if split.settings.kind == "repeats":
                 in_both = (recorded_frames(self.counts[part], lags)[fold.train] for part in HALVES)
                 rows = np.flatnonzero(np.logical_and(*in_both))
-                folds = [Fold(np.arange(len(fold.train)), thinned(rows))]
+                folds = [Fold(np.arange(len(fold.train)), rows)]
             halves = (windowed(self.counts[part], fold.train, lags) for part in HALVES)
             validation = Validation(folds, *halves)
         return TrainingSet(
@@ -110,6 +122,9 @@ class Dataset:
             None if self.stimulus.still_images else fold.train,
             validation,
             lags[0],
+            latency,
+            self.design.population.chooses_window and split.settings.holds_out_clips,
+            split.settings.is_recognition,
         )
 
     def save(self, path: PathLike) -> None:
@@ -143,6 +158,7 @@ def prepare(
 ) -> Dataset:
     """Choose cells and trials, average them, and hold part out. Fits may share `footage`."""
     lags = population.lags
+    given = None if population.chooses_window else lags
     if recording.still_images and list(lags) != [0]:
         raise UnsupportedFit(
             "Still images have no next frame, so a window or delay means nothing. Keep the "
@@ -172,13 +188,11 @@ def prepare(
         stream = random_stream("shuffle", population, seed)
         counts = {part: stream.permutation(values) for part, values in counts.items()}
 
-    recorded = (
-        recorded_frames(counts["train"], lags),
-        recorded_frames(counts.get("test", counts["train"]), lags),
-    )
     design = Design(
         population,
-        split_frames(stimulus, split, lags, seed, recorded),
+        split_frames(
+            stimulus, split, given, seed, (counts["train"], counts.get("test", counts["train"]))
+        ),
         [str(unit) for unit in recording.units.index[units]],
         len(recording.units),
         recording.framing or Framing(),
@@ -203,9 +217,3 @@ def divide_trials(
     if np.mean(2 * twice[once > 0] > once[once > 0]) >= HALVED_CELLS:
         parts |= dict(zip(HALVES, train.alternate(), strict=True))
     return parts
-
-
-def recorded_frames(counts: np.ndarray, lags: range) -> np.ndarray:
-    """Whether any cell was recorded during each frame's window."""
-    any_cell = np.where(np.isnan(counts).all(axis=1, keepdims=True), np.nan, 0.0)
-    return ~np.isnan(windowed(any_cell, np.arange(len(counts)), lags)).all(axis=(1, 2))

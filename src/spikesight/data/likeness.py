@@ -100,5 +100,12 @@ def _drop_if_short(source: np.ndarray, run: int) -> None:
         source[:] = -1
 
 
+def distances(frames: np.ndarray) -> np.ndarray:
+    """Between every two of the centred `frames`."""
+    products = frames @ frames.T
+    power = products.diagonal()[:, None] + products.diagonal()
+    return (power - 2 * products) / (power + 1e-4)
+
+
 def _distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return ((a - b) ** 2).sum(axis=-1) / ((a**2).sum(axis=-1) + (b**2).sum(axis=-1) + 1e-4)

@@ -108,3 +108,9 @@ def windowed(counts: np.ndarray, frames: np.ndarray, lags: range) -> np.ndarray:
     responses = counts[source.clip(0, len(counts) - 1)]
     responses[(source < 0) | (source >= len(counts))] = np.nan
     return responses
+
+
+def recorded_frames(counts: np.ndarray, lags: range) -> np.ndarray:
+    """Whether any cell was recorded during each frame's window."""
+    any_cell = np.where(np.isnan(counts).all(axis=1, keepdims=True), np.nan, 0.0)
+    return ~np.isnan(windowed(any_cell, np.arange(len(counts)), lags)).all(axis=(1, 2))

@@ -40,13 +40,13 @@ class PopulationSettings(Section):
 
     area: Names = option((), "NAME", "default: all units", repeats=True)
     cells: Count | None = option(None, "N", "a random draw of this many (default: all)")
-    window: Annotated[tuple[int, int], Parsed(_parse_window)] = option(
-        (0, 0),
+    window: Annotated[tuple[int, int], Parsed(_parse_window)] | None = option(
+        None,
         "A:B",
-        "decode frame t from the spikes of frames t+A to t+B (default: 0:0); write a negative "
-        "start as --window=-2:3",
+        "decode frame t from the spikes of frames t+A to t+B (default: from the training data); "
+        "write a negative start as --window=-2:3",
     )
-    delay: Whole = option(0, "N", "move the window this many frames later")
+    delay: Whole | None = option(None, "N", "move the window this many frames later")
     trials: Count | None = option(None, "N", "average this many repeats (default: all)")
     shuffle: bool = option(False, help="a control: shuffle responses across frames")
     source: Literal["spikes", "behaviour"] = option("spikes", "NAME", "spikes or behaviour")
@@ -55,8 +55,13 @@ class PopulationSettings(Section):
 
     @property
     def lags(self) -> range:
-        """Offsets from a frame to the frames whose spikes decode it."""
-        return range(self.window[0] + self.delay, self.window[1] + self.delay + 1)
+        """Offsets from a frame to the frames whose spikes decode it, unless it `chooses_window`."""
+        (first, last), delay = self.window or (0, 0), self.delay or 0
+        return range(first + delay, last + delay + 1)
+
+    @property
+    def chooses_window(self) -> bool:
+        return self.window is None and self.delay is None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..util.errors import UnsupportedFit
 from .likeness import SAME_RUN, copies_of, time_alike
+from .population import recorded_frames
+from .response_window import Window, response_window
 from .settings import SplitSettings
 from .stimulus import Stimulus
 
@@ -34,12 +36,20 @@ class Fold(NamedTuple):
 class Split:
     """Folds of ascending frame numbers. No frame is tested in more than one fold.
 
-    overlap: frames up to this far apart are decoded from some of the same spikes.
+    windows: each fold's.
     """
 
     settings: SplitSettings
     folds: list[Fold]
-    overlap: int
+    windows: list[Window]
+
+    @property
+    def lags(self) -> range:
+        """All that any fold's window holds."""
+        return range(min(w.lags[0] for w in self.windows), max(w.lags.stop for w in self.windows))
+
+    def window_of(self, fold: Fold) -> Window:
+        return next(w for own, w in zip(self.folds, self.windows, strict=True) if own is fold)
 
     @property
     def test_frames(self) -> np.ndarray:
@@ -52,43 +62,51 @@ class Split:
     def inner_folds(self, fold: Fold, enough: float = INNER_FRAMES) -> list[Fold]:
         """Hold out `enough` rows of `fold.train`, in the way that its test frames were held out."""
         train, rows = fold.train, np.arange(len(fold.train))
+        overlap = len(self.window_of(fold).lags) - 1  # rows this far apart share spikes
         if self.settings.holds_out_clips:
             held_out, gap = _deal_clips(len(rows), INNER_CLIP_FOLDS), fold.gap
         else:
             held_out = np.array_split(np.random.default_rng(0).permutation(rows), TEST_SHARE)
-            gap = self.overlap
+            gap = overlap
         folds: list[Fold] = []
         for check in (np.sort(part) for part in held_out if len(part)):
             distance = distance_to(train[check], train)
             # A short movie cannot afford the whole gap twice, but no spike is ever shared.
             affordable = int(np.quantile(distance, 0.75)) - 1
-            fit = rows[distance > max(min(gap, affordable), self.overlap)]
+            fit = rows[distance > max(min(gap, affordable), overlap)]
             if len(fit) > 1:
-                folds.append(Fold(fit, thinned(check)))
+                folds.append(Fold(fit, check))
             if sum(len(inner.test) for inner in folds) >= enough:
                 break
         return folds
 
 
-def thinned(rows: np.ndarray) -> np.ndarray:
-    """Evenly spaced rows, as many as validation needs."""
-    return rows[:: max(1, len(rows) // INNER_FRAMES)]
-
-
 def split_frames(
     stimulus: Stimulus,
     settings: SplitSettings,
-    lags: range,
+    lags: range | None,
     seed: int,
-    recorded: tuple[np.ndarray, np.ndarray],
+    counts: tuple[np.ndarray, np.ndarray],
 ) -> Split:
-    """Make the folds, keeping only frames that were `recorded` for training and for testing."""
-    split = Split(settings, [], overlap=len(lags) - 1)
+    """Make the folds, of frames that have training and test `counts` (frames, units).
+
+    Without `lags`, each fold takes its window from its own training data.
+    """
+    split = Split(settings, [], [])
     for test in _test_sets(len(stimulus.frames), settings, seed):
-        train = _training_frames(stimulus, test, settings, lags)
-        fold = Fold(train[recorded[0][train]], test[recorded[1][test]])
-        if len(fold.test) and len(fold.train) >= MIN_TRAINING_FRAMES and split.inner_folds(fold, 1):
+        window = Window(lags or range(1), 0)
+        train = _training_frames(stimulus, test, settings, window.lags)
+        if lags is None:
+            window = response_window(stimulus, counts[0], train)
+            if settings.kind == "frames":  # where a longer one would cost most training frames
+                window = Window(range(window.peak, window.peak + 1), window.peak)
+            train = _training_frames(stimulus, test, settings, window.lags)
+        has_train, has_test = (recorded_frames(part, window.lags) for part in counts)
+        fold = Fold(train[has_train[train]], test[has_test[test]])
+        alone = Split(settings, [fold], [window])
+        if len(fold.test) and len(fold.train) >= MIN_TRAINING_FRAMES and alone.inner_folds(fold, 1):
             split.folds.append(fold)
+            split.windows.append(window)
     if not split.folds:
         raise UnsupportedFit(
             "These cells were recorded during too few of the training or test frames for this "

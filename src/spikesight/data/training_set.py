@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+CHECKED_ROWS = 400  # enough to choose a few settings; more only costs time
+FAST_LAG, FAST_CORRELATION = 4, 0.15
+
 
 @dataclass(frozen=True, eq=False)
 class Validation:
@@ -35,6 +38,9 @@ class TrainingSet:
     thumbnails: the frames scaled down, float32 from 0 to 1, for judging settings cheaply.
     time: each row's frame number, ascending; None for still images, whose order means nothing.
     first_lag: how many frames after each row's frame its first response was counted.
+    latency: the lag of the cells' strongest response; 0 if that is not known.
+    whole_clips: the user set no window, so a frame may be decoded from its neighbours' rows too.
+    is_known_movie: the test frames are these frames, or lie between them.
     """
 
     responses: np.ndarray
@@ -43,6 +49,21 @@ class TrainingSet:
     time: np.ndarray | None
     validation: Validation
     first_lag: int = 0
+    latency: int = 0
+    whole_clips: bool = False
+    is_known_movie: bool = False
+
+
+def thinned(rows: np.ndarray, n: int = CHECKED_ROWS) -> np.ndarray:
+    """About `n` evenly spaced rows."""
+    return rows[:: max(1, len(rows) // n)]
+
+
+def is_fast(thumbnails: np.ndarray) -> bool:
+    """Whether frames are unrelated to those a few before them, as in white noise."""
+    changes = thumbnails[:4096] - thumbnails[:4096].mean(axis=0)
+    products = changes[FAST_LAG:] * changes[:-FAST_LAG]
+    return bool(products.sum() < FAST_CORRELATION * (changes[FAST_LAG:] ** 2).sum())
 
 
 def training_mean(responses: np.ndarray) -> np.ndarray:

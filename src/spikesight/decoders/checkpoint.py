@@ -36,7 +36,8 @@ class Checkpoint:
 
     def reconstruct(self, fold: int, counts: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """Decode `frames` from mean counts (frames, units) with one fold's decoder."""
-        return self.decoders[fold].predict(windowed(counts, frames, self.design.population.lags))
+        lags = self.design.split.windows[fold].lags
+        return self.decoders[fold].predict_at(windowed(counts, frames, lags), frames)
 
     def loss_curve(self) -> pd.DataFrame:
         """The loss after each epoch, or of each setting tried, averaged over folds."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..util.errors import InputError
 from ..util.validation import Section
+from .encoder.settings import EncoderSettings
 from .network.settings import NetworkSettings
 
 if TYPE_CHECKING:
@@ -49,7 +50,9 @@ DECODERS = {
         DecoderKind("template", "template:TemplateDecoder"),
         DecoderKind("ridge", "ridge:RidgeDecoder"),
         DecoderKind("kernel-ridge", "ridge:KernelRidgeDecoder"),
-        DecoderKind("receptive-field", "encoder.decoder:ReceptiveFieldDecoder", runs_on="core"),
+        DecoderKind(
+            "receptive-field", "encoder.decoder:ReceptiveFieldDecoder", EncoderSettings, "core"
+        ),
     )
 }
 # The best fast decoder, and one for large sweeps: for a known movie, and for unseen footage.

@@ -1,7 +1,7 @@
 """The one description of a fit, shared by the pipeline, studies, command and Python API."""
 
 from collections.abc import Mapping
-from dataclasses import Field, asdict, dataclass, fields
+from dataclasses import Field, asdict, dataclass, fields, replace
 from typing import Any, Self
 
 from ..data.settings import PopulationSettings, SplitSettings
@@ -55,6 +55,8 @@ class FitSettings:
         own = {**(defaults or {}).get(kind.section, {}), **terms}
         is_named = isinstance(choice.decoder, str)
         options = _section(kind.settings, own, where) if is_named else choice.decoder
+        if kind.name == "paper" and population.chooses_window:  # the published network's
+            population = replace(population, window=(0, 0))
         return cls(population, split, kind, options, choice.seed)
 
     @property

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..data.images import coarse, mix
-from ..data.training_set import TrainingSet, filled, training_mean
+from ..data.training_set import TrainingSet, filled, thinned, training_mean
 from .base import Decoder, Run
 
 TIMESCALES = (0, 4, 12, 40, 150)  # frames over which responses are smoothed; 0 for not at all
@@ -47,7 +47,8 @@ class TemplateDecoder(Decoder):
         targets = coarse(data.thumbnails)
 
         folds = []
-        for fit_rows, check_rows in validation.folds:
+        for fit_rows, every_check in validation.folds:
+            check_rows = thinned(every_check)
             responses, seen, truth = fit[fit_rows], targets[fit_rows], targets[check_rows]
             errors = np.empty((len(timescales), len(TEMPERATURES), len(truth)))
             for row, timescale in enumerate(timescales):

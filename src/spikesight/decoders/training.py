@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from ..data.dataset import Dataset
 from ..data.images import mean_frame
+from ..data.population import windowed
 from ..data.splits import Fold
 from ..data.training_set import TrainingSet
 from ..util.files import write_arrays
@@ -44,7 +45,13 @@ class FoldFit:
             code_fingerprint(str(self.settings.decoder.module)),
             self.settings.described(),
             self.dataset.stimulus.fingerprint,
-            [data.first_lag, data.time is None],
+            [
+                data.first_lag,
+                data.latency,
+                data.time is None,
+                data.whole_clips,
+                data.is_known_movie,
+            ],
             self.fold.train,
             data.responses,
             *([] if self.is_network else data.validation.arrays()),
@@ -70,10 +77,11 @@ class FoldFit:
         path.with_suffix(".partial.npz").unlink(missing_ok=True)
         return decoder
 
-    def predict(self, responses: np.ndarray) -> np.ndarray:
+    def predict(self, counts: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """A network's predictions are kept too, being far smaller than its weights."""
+        responses = windowed(counts, frames, self.dataset.design.split.window_of(self.fold).lags)
         if not self.is_network:
-            return self.decoder.predict(responses)
+            return self.decoder.predict_at(responses, frames)
         path = scratch_dir() / "predictions" / f"{fingerprint(self.key, responses)}.npz"
         if kept := reuse(path):
             self.seconds = float(kept["seconds"])

@@ -9,14 +9,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..data.dataset import Dataset, divide_trials, recorded_frames
-from ..data.population import random_seed
-from ..data.splits import MIN_TRAINING_FRAMES, Fold
+from ..data.dataset import Dataset, divide_trials
+from ..data.population import random_seed, recorded_frames
+from ..data.splits import MIN_TRAINING_FRAMES, Fold, Split
 from ..data.stimulus import Stimulus
 from ..data.trials import Trials, regrouped
 from ..decoders.checkpoint import Checkpoint
 from ..decoders.training import train
-from .evaluate import evaluate
+from .evaluate import evaluate_predictions
 from .intervals import MAX_BLOCKS, blocks_of
 from .result import Result
 from .scores import Scored, score
@@ -115,7 +115,7 @@ def _refitted(
     design = checkpoint.design
     counts = {name: part.mean() for name, part in parts.items()}
     (fold,) = design.split.folds
-    usable = recorded_frames(counts["train"], design.population.lags) & new.available.any(axis=1)
+    usable = recorded_frames(counts["train"], design.split.lags) & new.available.any(axis=1)
     fold = Fold(fold.train[usable[fold.train]], fold.test)
     split = replace(design.split, folds=[fold])
     if len(fold.train) < MIN_TRAINING_FRAMES or not split.inner_folds(fold):
@@ -132,15 +132,16 @@ def _tested_on(checkpoint: Checkpoint, frames: np.ndarray) -> Checkpoint:
     split = checkpoint.design.split
     folds = [Fold(fold.train, np.intersect1d(fold.test, frames)) for fold in split.folds]
     kept = [number for number, fold in enumerate(folds) if len(fold.test)]
+    split = Split(split.settings, [folds[n] for n in kept], [split.windows[n] for n in kept])
     return replace(
         checkpoint,
-        design=replace(checkpoint.design, split=replace(split, folds=[folds[n] for n in kept])),
+        design=replace(checkpoint.design, split=split),
         decoders=[checkpoint.decoders[number] for number in kept],
     )
 
 
 def _evaluate(checkpoint: Checkpoint, trials: Trials, stimulus: Stimulus) -> Result | None:
-    counts, lags = trials.mean(), checkpoint.design.population.lags
+    counts, lags = trials.mean(), checkpoint.design.split.lags
     is_tested = recorded_frames(counts, lags) & trials.available.any(axis=1)
     checkpoint = _tested_on(checkpoint, np.flatnonzero(is_tested))
     if not checkpoint.decoders:
@@ -150,7 +151,11 @@ def _evaluate(checkpoint: Checkpoint, trials: Trials, stimulus: Stimulus) -> Res
     if checkpoint.trials and checkpoint.design.split.settings.holds_out_repeats:
         learned = checkpoint.trials.alternate()[0].mean()
     dataset = Dataset(checkpoint.design, stimulus, {"train": learned, "test": counts}, trials)
-    return evaluate(dataset, checkpoint)
+    return evaluate_predictions(
+        dataset,
+        lambda fold, frames: checkpoint.reconstruct(fold, counts, frames),
+        checkpoint.settings.described(),
+    )
 
 
 def _score(checkpoint: Checkpoint, trials: Trials, stimulus: Stimulus) -> Scored:

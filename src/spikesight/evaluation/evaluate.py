@@ -1,5 +1,6 @@
 """Score predictions of the held-out frames, beside the references and the null."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -9,7 +10,9 @@ from tqdm import tqdm
 
 from ..data.dataset import Dataset
 from ..data.stimulus import Stimulus
+from ..decoders.base import Decoder
 from ..decoders.checkpoint import Checkpoint
+from .encoding import encoding_scores, fold_encoders
 from .information import information_p_value
 from .intervals import blocks_of
 from .result import Result
@@ -21,7 +24,18 @@ def evaluate(dataset: Dataset, checkpoint: Checkpoint) -> Result:
         return checkpoint.reconstruct(fold, dataset.test_counts, frames)
 
     result = evaluate_predictions(dataset, predict, checkpoint.settings.described())
-    return replace(result, checkpoint=checkpoint)
+    return replace(with_encoding(result, dataset, checkpoint.decoders), checkpoint=checkpoint)
+
+
+def with_encoding(result: Result, dataset: Dataset, decoders: Sequence[Decoder]) -> Result:
+    """Add the scores of the folds' encoders, if they have any."""
+    models = [decoder.encoder for decoder in decoders if decoder.encoder]
+    if not models:
+        return result
+    encoders = fold_encoders(dataset, models)
+    encoding, fields = encoding_scores(dataset, encoders, result.scores["seed"])
+    scores = result.scores | {"encoding": encoding}
+    return replace(result, scores=scores, encoders=encoders, receptive_fields=fields)
 
 
 def evaluate_predictions(
@@ -51,6 +65,8 @@ def evaluate_predictions(
         "recognition": split.settings.is_recognition,
         "folds": len(split.folds),
         "gap": split.gap,
+        "window": [split.lags[0], split.lags[-1]],
+        "frame_rate": stimulus.frame_rate,
         "cells": len(design.unit_ids),
         "population": {
             name: list(value) if isinstance(value, tuple) else value

@@ -23,7 +23,7 @@ FRAME_FEATURES = 32
 NOISE_PIXELS = 400
 UNITS_AT_A_TIME = 128
 SLOW_POWER = 2.0  # of segments' means, over that of the next frequencies; 1 in white noise
-MAX_COURSES = 4
+MAX_FILTERS = 4
 
 
 def information_p_value(dataset: Dataset, seed: int) -> float:
@@ -45,7 +45,7 @@ def _agreement_of_repeats(dataset: Dataset, segment: np.ndarray, block: np.ndarr
     frames = dataset.design.split.test_frames
     products = sum(
         (train[frames] * test[frames]).sum(axis=1)
-        for train, test in _fluctuations(dataset, segment)
+        for train, test in _fluctuations(dataset, segment, dataset.design.split.lags)
     )
     return np.bincount(block[frames], products, block[-1] + 1)
 
@@ -57,7 +57,7 @@ def _agreement_of_blocks(dataset: Dataset, segment: np.ndarray, block: np.ndarra
     features, is_slow = dataset.stimulus.shared(
         "features", lambda: _frame_features(dataset.stimulus, segment)
     )
-    n_blocks, folds = block[-1] + 1, dataset.design.split.folds
+    n_blocks, split = block[-1] + 1, dataset.design.split
 
     def links(responses: np.ndarray, frames: np.ndarray) -> np.ndarray:
         result = np.zeros((n_blocks, features.shape[1] * responses.shape[1]), np.float32)
@@ -68,27 +68,29 @@ def _agreement_of_blocks(dataset: Dataset, segment: np.ndarray, block: np.ndarra
         return result
 
     agreement = np.zeros((n_blocks, n_blocks))
-    for train, test in _fluctuations(dataset, segment if is_slow else None):
-        for fold in folds:
-            agreement += links(test, fold.test) @ links(train, fold.train).T
+    for lags in dict.fromkeys(window.lags for window in split.windows):
+        folds = [fold for fold in split.folds if split.window_of(fold).lags == lags]
+        for train, test in _fluctuations(dataset, segment if is_slow else None, lags):
+            for fold in folds:
+                agreement += links(test, fold.test) @ links(train, fold.train).T
     # Neighbouring blocks share slow noise as well as footage.
     return np.triu(agreement, 2) + np.tril(agreement, -2)
 
 
 def _fluctuations(
-    dataset: Dataset, segment: np.ndarray | None
+    dataset: Dataset, segment: np.ndarray | None, lags: range
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Training and test responses (frames, features), for a few units at a time.
 
     With `segment`, they are each unit's detrended mean over the window. Without, the stimulus is
-    fast and a response may change sign within the window, so each has several time courses.
+    fast and a response may change sign within the window, so each has several temporal filters.
     """
-    frames, lags = np.arange(len(dataset.stimulus.frames)), dataset.design.population.lags
-    courses = cosine_basis(len(lags))[: MAX_COURSES if segment is None else 1]
+    frames = np.arange(len(dataset.stimulus.frames))
+    filters = cosine_basis(len(lags))[: MAX_FILTERS if segment is None else 1]
 
     def fluctuation(counts: np.ndarray) -> np.ndarray:
         responses = np.sqrt(windowed(counts, frames, lags))
-        series = (courses @ filled(responses, training_mean(responses))).reshape(len(frames), -1)
+        series = (filters @ filled(responses, training_mean(responses))).reshape(len(frames), -1)
         residual = _detrended(series, segment)
         return residual / (residual.std(axis=0) + 1e-4)
 

@@ -15,6 +15,7 @@ from scipy import fft
 from ..data.images import mean_frame
 from ..data.splits import Fold, Split
 from ..data.stimulus import Stimulus
+from ..data.training_set import thinned
 
 BLURS = (0, 0.02, 0.05, 0.1, 0.2, 0.5)  # SD, as a share of the frame's side
 CONTRASTS = (1, 0.8, 0.6, 0.4, 0.2, 0)
@@ -67,7 +68,9 @@ class NoSpikes:
         if split.settings.kind == "repeats":  # the test frames are the training frames
             return cls(stimulus.frames, fold.train, mean, None)
         spectra = _spectra(stimulus.thumbnails[fold.train])
-        inner = split.inner_folds(fold, CHECKED_FRAMES)
+        inner = [
+            Fold(fit, thinned(check)) for fit, check in split.inner_folds(fold, CHECKED_FRAMES)
+        ]
         smoothing = best_smoothing(stimulus.thumbnails[fold.train], inner)
         blend = (
             None if stimulus.still_images else _best_blend(spectra, fold.train, inner, smoothing)

@@ -1,5 +1,6 @@
 """What every fit, decoding and scoring returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..decoders.checkpoint import Checkpoint
+from .encoding import FoldEncoder, ReceptiveFields
 from .summary import printed
 
 EXAMPLE_FRAMES = 6
@@ -25,6 +27,8 @@ class Result:
     pixel_accuracy: the scaled score at each pixel, (height, width).
     frequency_accuracy: the same at 0, 1, 2… cycles per long side of the frame.
     checkpoint: what `decode` takes. Only a result of `fit` has one.
+    encoders: each fold's model of the cells, if the decoder has one. See `FoldEncoder.predict`.
+    receptive_fields: a `table` and `maps`, from the first fold's encoder.
     """
 
     scores: dict[str, Any]
@@ -35,6 +39,8 @@ class Result:
     pixel_accuracy: np.ndarray | None = None
     frequency_accuracy: np.ndarray | None = None
     checkpoint: Checkpoint | None = None
+    encoders: Sequence[FoldEncoder] = ()
+    receptive_fields: ReceptiveFields | None = None
 
     @property
     def table(self) -> pd.DataFrame:

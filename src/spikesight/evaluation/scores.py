@@ -125,7 +125,7 @@ def references(stimulus: Stimulus, split: Split) -> dict[str, Scored]:
         return {name: score(stimulus, folds, draw, np.arange(0)) for name, draw in draws.items()}
 
     frames = tuple(part.tobytes() for fold in folds for part in fold)
-    inner = split.settings.holds_out_clips, split.overlap
+    inner = split.settings.holds_out_clips, tuple(len(window.lags) for window in split.windows)
     return stimulus.shared(("references", frames, inner), scored)
 
 

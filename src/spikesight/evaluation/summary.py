@@ -56,6 +56,18 @@ def findings(scores: Scores) -> list[str]:
         lines.append(f"The conditions are not compared. {scores['not_compared']}")
     if scores.get("shared_frames") and not scores["same_movie"] and "not_scored" not in scores:
         lines.append(f"{scores['shared_frames']} frames are like training frames, and not scored.")
+    if encoding := scores.get("encoding"):
+        kind = "noise-corrected r" if encoding["noise_corrected"] else "r"
+        lines.append(
+            f"The encoder predicts held-out responses with {kind} = {encoding['r']:.2f}, and "
+            f"identifies {encoding['identification']:.0%} (chance: {encoding['chance']:.1%})."
+        )
+    if _has_chosen_window(scores):
+        first, last = scores["window"]
+        text = f"The window, chosen from the training data, is {first}:{last}"
+        if rate := scores["frame_rate"]:
+            text += f" ({1000 * first / rate:.0f} to {1000 * (last + 1) / rate:.0f} ms)"
+        lines.append(f"{text}.")
     if "p_value" in scores:
         null = "repeat from trial to trial" if scores["split"] == "repeats" else "follow the frames"
         lines.append(
@@ -65,6 +77,12 @@ def findings(scores: Scores) -> list[str]:
     if scores["recognition"]:
         lines.append(RECOGNITION)
     return lines
+
+
+def _has_chosen_window(scores: Scores) -> bool:
+    if "population" not in scores or scores["still_images"]:
+        return False
+    return scores["population"]["window"] is None and scores["population"]["delay"] is None
 
 
 def with_interval(scores: Scores, name: str, form: str, unit: str = "") -> str:

@@ -27,7 +27,6 @@ MIN_MATCHED_CELLS = 10  # one tiny area must not drag a comparison down to its s
 # In seconds. At 30 Hz they are the example's.
 DELAYS = (0, 0.033, 0.067, 0.1, 0.133, 0.2, 0.3)
 WINDOWS = (0, 0.067, 0.167, 0.367, 0.767)
-RESPONSE = 0.167
 MAX_LAG = 47  # frames
 
 
@@ -57,7 +56,6 @@ def adapted_params(data: DataOptions, recording: Recording) -> str:
         "cell_counts": _halvings(int(sizes.iloc[0]), 7),
         "delays": _in_frames(recording, DELAYS),
         "windows": [f"0:{lag}" for lag in _in_frames(recording, WINDOWS)],
-        "response": f"0:{_in_frames(recording, [0, RESPONSE])[-1]}",
         "trials": [*_halvings(repeats // 2, 4), None],
     }
     return environment.from_string(template).render(values) + "\n"

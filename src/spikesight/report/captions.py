@@ -10,6 +10,11 @@ from .marks import by_split, split_of
 from .style import SPLIT_NAMES, signed
 
 INTERVALS = "Bars are 95% intervals, from resampling blocks of the movie."
+ENCODING = (
+    "The encoder's scores are from the study `overview`: how well it predicts held-out responses, "
+    "corrected for noise where there are repeats, and how often a response picks its own frame, "
+    "with chance as a line."
+)
 # Each score's name, decimals and unit in a sentence.
 WORDS = {
     "psnr": ("PSNR", 1, " dB"),
@@ -43,6 +48,8 @@ def score_span(values: pd.Series, score: str) -> str:
 
 def window(table: pd.DataFrame) -> str:
     """The frames whose spikes decode a frame, if the fits agree on them."""
+    if table["window_chosen"].any():
+        return "Unless a window is set, each fit chooses its own from the training data."
     first, last = table["window_start"] + table["delay"], table["window_stop"] + table["delay"]
     if first.nunique() > 1 or last.nunique() > 1:
         return ""

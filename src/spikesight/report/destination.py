@@ -18,8 +18,16 @@ CHECKPOINT = "checkpoint.npz"
 IMAGES = "reconstruction.npz"
 PICTURE = "reconstruction.png"
 PER_FRAME = "per_frame.csv"
+FIELDS, FIELD_MAPS, FIELD_PICTURE = (f"receptive_fields.{kind}" for kind in ("csv", "npz", "png"))
 SCORES = "scores.json"
-FILES = (CHECKPOINT, IMAGES, PICTURE, PER_FRAME, SCORES)  # scores last: they mark a whole folder
+# Scores come last, since they mark a whole folder.
+FILES = (CHECKPOINT, IMAGES, PICTURE, PER_FRAME, FIELDS, FIELD_MAPS, FIELD_PICTURE, SCORES)
+ARRAYS = {
+    IMAGES: {"frame", "image"},
+    FIELD_MAPS: {"unit_id", "map"},
+    CHECKPOINT: {HEADER, "preview"},
+}
+HEADERS = {PER_FRAME: b"frame,ssim,psnr,pixel_r,mse,", FIELDS: b"unit_id,y,x,size,r\n"}
 LOCK = ".spikesight.lock"
 
 
@@ -35,7 +43,9 @@ def check_destination(folder: PathLike, inputs: Iterable[PathLike], has_checkpoi
 
 
 def save_result(result: Result, folder: Path) -> None:
-    from .figures.reconstructions import save_results  # matplotlib takes a second to load
+    # matplotlib takes a second to load.
+    from .figures.receptive_fields import save_receptive_fields
+    from .figures.reconstructions import save_results
 
     with _staging(folder) as new:
         if result.checkpoint and result.checkpoint.settings.is_storable:
@@ -43,6 +53,11 @@ def save_result(result: Result, folder: Path) -> None:
         save_images(result, new / IMAGES)
         if result.per_frame is not None:
             write_table(new / PER_FRAME, result.per_frame.reset_index())
+        if fields := result.receptive_fields:
+            write_table(new / FIELDS, fields.table.reset_index())
+            ids = fields.table.index.to_numpy(str)
+            write_arrays(new / FIELD_MAPS, {"unit_id": ids, "map": fields.maps})
+            save_receptive_fields(result, fields, new / FIELD_PICTURE)
         save_results([result], new / PICTURE)
         write_json(new / SCORES, result.scores)
         with FileLock(folder / LOCK):
@@ -89,16 +104,13 @@ def _is_ours(path: Path) -> bool:
     try:
         if path.name == SCORES:
             return {"decoder", "cells", "simulated"} <= set(json.loads(path.read_bytes()))
-        if path.suffix == ".npz":
+        if path.name in ARRAYS:
             with zipfile.ZipFile(path) as archive:
-                names = set(archive.namelist())
-            if path.name == IMAGES:
-                return names == {"frame.npy", "image.npy"}
-            return {f"{HEADER}.npy", "preview.npy"} <= names
+                return {f"{name}.npy" for name in ARRAYS[path.name]} <= set(archive.namelist())
         with path.open("rb") as file:
             start = file.read(64)
-        if path.name == PER_FRAME:
-            return start.startswith(b"frame,ssim,psnr,pixel_r,mse,")
-        return start.startswith(b"\x89PNG") and _is_ours(path.with_name(IMAGES))
+        if path.name in HEADERS:
+            return start.startswith(HEADERS[path.name])
+        return start.startswith(b"\x89PNG") and _is_ours(path.with_suffix(".npz"))
     except (OSError, ValueError, TypeError, zipfile.BadZipFile):
         return False

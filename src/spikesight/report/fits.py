@@ -84,5 +84,13 @@ def names(table: pd.DataFrame, without: Sequence[str] = (), population: bool = T
     return named
 
 
+def encoded(fits: Fits | None) -> pd.DataFrame:
+    """The unshuffled rows that have an encoder's scores, on the first split that has any."""
+    if fits is None:
+        return pd.DataFrame()
+    rows = fits.table[fits.table["encoding_r"].notna() & ~fits.table["shuffle"]]
+    return next(iter(by_split(rows).values()), rows)
+
+
 def filmed(rows: pd.DataFrame, video: Sequence[str]) -> pd.DataFrame:
     return rows[rows["population"].isin(video) & ~rows["shuffle"]]

@@ -102,6 +102,13 @@ def split_of(rows: pd.DataFrame) -> str:
     return str(rows["split"].iloc[0])
 
 
+def chance_steps(axes: Axes, rows: pd.DataFrame) -> None:
+    edges = np.repeat(np.arange(len(rows) + 1) - 0.5, 2)[1:-1]
+    axes.plot(
+        np.repeat(rows["encoding_chance"].to_numpy(), 2), edges, **reference_line("no_spikes")
+    )
+
+
 def reference_line(name: str) -> dict[str, Any]:
     return REFERENCES[name] | {"color": FAINT, "linewidth": 0.9, "zorder": 1.5}
 
@@ -165,16 +172,17 @@ def score_panels(part: SubFigure, rows: pd.DataFrame, scores: Sequence[str]) -> 
 
 
 def under_galleries(
-    page: Page, galleries: list[Gallery], height: float, width: float = WIDTH
-) -> SubFigure:
-    """Draw the galleries at the top of the page, and return a band of `height` below them."""
+    page: Page, galleries: list[Gallery], heights: list[float], width: float = WIDTH
+) -> list[SubFigure]:
+    """Draw the galleries at the top of the page, and return bands of `heights` below them."""
     if galleries and all(len(gallery.names) <= MAX_SIDE_BY_SIDE for gallery in galleries):
         each = width / len(galleries)
-        top, rest = page.bands([max(gallery.height(each) for gallery in galleries), height], width)
+        top, *rest = page.bands([max(g.height(each) for g in galleries), *heights], width)
         parts = side_by_side(top, [1] * len(galleries))
     else:
         each = width
-        *parts, rest = page.bands([*(gallery.height(each) for gallery in galleries), height], width)
+        bands = page.bands([*(gallery.height(each) for gallery in galleries), *heights], width)
+        parts, rest = bands[: len(galleries)], bands[len(galleries) :]
     for part, gallery in zip(parts, galleries, strict=True):
         page.head(part, split_name(gallery.split))
         gallery.plot(part.subplots(), each)

@@ -18,7 +18,7 @@ from .figures.pairs import add_pairs
 from .figures.recording import add_recording
 from .figures.tuning import FIG_6, FIG_7, add_hierarchy, add_tuning
 from .figures.violins import add_violins
-from .fits import Fits, filmed
+from .fits import Fits, encoded, filmed
 from .marks import by_split
 from .style import on_pictures, symbols
 
@@ -87,13 +87,16 @@ def outline(
     video = studies["overview"].video if "overview" in studies else ()
     add_study("overview", partial(add_overview, video=video), "overview", OVERVIEW)
     add_recording(contents, recording, symbol)
+    encoding = encoded(fitted.get("overview"))
     for name in BEFORE_FIG_6:
-        add_study(name, *FIGURES[name])
+        add, stem, title = FIGURES[name]
+        add_study(name, partial(add, encoding=encoding) if name == "areas" else add, stem, title)
     if "areas" in fitted:
         table, measures = fitted["areas"].table, area_measures(recording.units, hierarchy)
         matched = fitted["comparison"].table if "comparison" in fitted else None
         add_tuning(contents, table, measures)
-        add_hierarchy(contents, table, matched, measures, groups.get(CORTEX, REGIONS[CORTEX]))
+        cortex = groups.get(CORTEX, REGIONS[CORTEX])
+        add_hierarchy(contents, table, matched, measures, cortex, encoding)
     else:
         for title in (FIG_6, FIG_7):
             contents.leave_out(title, _why_absent("areas", studies, results))

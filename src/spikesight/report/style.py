@@ -50,6 +50,8 @@ SCORE_LABELS = {
     "scaled_score": "Scaled score\n(0 mean frame, 1 exact)",
     "identification": "Share of frames\nidentified",
     "gain_db": "Gain over\nno spikes (dB)",
+    "encoding_r": "Responses\npredicted (r)",
+    "encoding_identification": "Identified by\nthe encoder",
     "seconds": "Training time (s)",
 }
 SPLIT_NAMES = {
@@ -57,6 +59,7 @@ SPLIT_NAMES = {
     "repeats": "Recognising new trials",
     "clips": "Unseen footage",
     "clips+repeats": "Unseen footage, new trials",
+    "encoder": "The encoder, on unseen stimuli",
     "pictures": "Unseen pictures",
     "pictures+repeats": "Unseen pictures, new trials",
 }

@@ -73,6 +73,7 @@ def pool_draws(
         if len(rows) == 1:
             continue
         line["p_value"] = min(1, 2 * rows["p_value"].mean())  # valid however the draws overlap
+        line |= rows.filter(like="encoding_").mean().to_dict()
         for score in AVERAGED:
             interval = possible(score, pooled[first].estimate(score).interval()) if study else None
             line[score] = rows[score].mean()

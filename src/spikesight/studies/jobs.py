@@ -9,12 +9,11 @@ from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 from ..data.dataset import Dataset, prepare, stimulus_of
-from ..data.population import windowed
 from ..data.recording import Recording
 from ..data.stimulus import Stimulus
 from ..decoders.settings import FitSettings
 from ..decoders.training import FoldFit, fold_fits, train
-from ..evaluation.evaluate import evaluate_predictions
+from ..evaluation.evaluate import evaluate_predictions, with_encoding
 from ..evaluation.result import Result, example_frames
 from ..util.errors import InputError, UnsupportedFit
 from ..util.fingerprint import code_fingerprint, fingerprint
@@ -86,6 +85,9 @@ def _own_result(job: Job, dataset: Dataset, fits: list[FoldFit]) -> Result:
     frames = dataset.design.split.test_frames
     first = frames[:VIDEO_FRAMES] if job.video else frames[:0]
     result = _scored(dataset, fits, np.union1d(first, example_frames(frames)))
+    if not fits[0].is_network:
+        result = with_encoding(result, dataset, [fit.decoder for fit in fits])
+        result = replace(result, encoders=(), receptive_fields=None)
     if job.keep_weights:
         return replace(result, checkpoint=train(dataset, job.settings, reuse_fits=True, quiet=True))
     return result
@@ -93,8 +95,7 @@ def _own_result(job: Job, dataset: Dataset, fits: list[FoldFit]) -> Result:
 
 def _scored(dataset: Dataset, fits: list[FoldFit], keep: np.ndarray) -> Result:
     def predict(fold: int, frames: np.ndarray) -> np.ndarray:
-        lags = dataset.design.population.lags
-        return fits[fold].predict(windowed(dataset.test_counts, frames, lags))
+        return fits[fold].predict(dataset.test_counts, frames)
 
     result = evaluate_predictions(dataset, predict, fits[0].settings.described(), keep, quiet=True)
     seconds = sum(fit.seconds for fit in fits)

@@ -192,7 +192,7 @@ def _identity(settings: FitSettings, units: pd.DataFrame) -> dict[str, Any]:
         "areas": sorted(units["area"].astype(str).iloc[pool].unique()),
         "cells": (population.cells, population.resample_animals) if draws_cells else None,
         "draw": population.draw if draws_cells or population.shuffle or population.trials else 0,
-        "lags": list(population.lags),
+        "lags": None if population.chooses_window else list(population.lags),
         "split": asdict(split),
         "responses": [population.trials, population.shuffle, population.source],
     }

@@ -14,9 +14,19 @@ from .plan import Row
 
 SETTINGS = [
     *("split", "label", "population", "tested_on", "areas", "cells", "all_cells", "window_start"),
-    *("window_stop", "delay", "trials", "shuffle", "source", "draw", "resample_animals"),
+    *(
+        "window_stop",
+        "window_chosen",
+        "delay",
+        "trials",
+        "shuffle",
+        "source",
+        "draw",
+        "resample_animals",
+    ),
     *("resampled_animals", "decoder", "last_kernels"),
 ]
+ENCODER = "encoder"  # stands for a split, where rows are judged by their encoders
 UNNAMED = ("split", "source", "draw")
 SCORES = ("ssim", "psnr", "pixel_r", "scaled_score", "identification")
 REFERENCES = ("no_spikes", "mean_frame", "nearest_frame")
@@ -24,6 +34,7 @@ RESULTS = [
     *("simulated", "still_images"),
     *(f"{score}{part}" for score in ("gain_db", *SCORES) for part in ("", "_low", "_high")),
     *("ssim_sd", "psnr_sd", "ssim_authors", "p_value"),
+    *("encoding_r", "encoding_identification", "encoding_chance"),
     *(f"{reference}_{score}" for reference in REFERENCES for score in SCORES),
 ]
 
@@ -49,13 +60,16 @@ def _line(row: Row, result: Result, units: pd.DataFrame) -> dict[str, Any]:
         "cells": scores["cells"],
         "all_cells": population.cells is None,
         "resampled_animals": resampled_animals(units, population),
-        "window_start": population.window[0],
-        "window_stop": population.window[1],
+        "window_start": scores["window"][0] - (population.delay or 0),
+        "window_stop": scores["window"][1] - (population.delay or 0),
+        "window_chosen": population.chooses_window,
+        "delay": population.delay or 0,
         "trials": population.trials or np.nan,
         "decoder": settings.decoder.name if settings.is_storable else str(settings.options),
         "ssim_sd": result.table["ssim"].std(),
         "psnr_sd": result.table["psnr"].std(),
     }
+    line |= {f"encoding_{name}": value for name, value in scores.get("encoding", {}).items()}
     for score, interval in scores["intervals"].items():
         line[f"{score}_low"], line[f"{score}_high"] = interval or (np.nan, np.nan)
     for score in SCORES:
@@ -74,7 +88,10 @@ def settings_in_words(table: pd.DataFrame) -> pd.DataFrame:
             count(n, "cell") if not whole else "all cells"
             for n, whole in table[["cells", "all_cells"]].values
         ],
-        "window": [f"window {a}:{b}" for a, b in table[["window_start", "window_stop"]].values],
+        "window": [
+            "chosen window" if chosen else f"window {a}:{b}"
+            for a, b, chosen in table[["window_start", "window_stop", "window_chosen"]].values
+        ],
         "trials": ["all trials" if pd.isna(n) else count(int(n), "trial") for n in table["trials"]],
         "decoder": table["decoder"],
         "shuffle": np.where(table["shuffle"], "shuffled", ""),
@@ -109,6 +126,8 @@ class Scores(NamedTuple):
 
 
 def scores_of(split: str) -> Scores:
+    if split == ENCODER:
+        return Scores("encoding_r", "encoding_identification", "encoding_r", "gain_db")
     if split == "repeats":  # many frames are exact, so PSNR would rank by how often it is capped
         return Scores("ssim", "scaled_score", "scaled_score", "identification")
     return Scores(

@@ -1,14 +1,15 @@
 """An encoding model: each cell's rate, from a localised space-time receptive field.
 
 A cell filters the movie with a pair of Gabor functions in quadrature, which become a blob as
-their frequency falls, and with a free time course. Its rate is a rectified mixture of the two
+their frequency falls, and with a free temporal filter. Its rate is a rectified mixture of the two
 outputs and of their energy, so it can be centre-surround, simple, complex or between.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, fft
 from torch.nn import functional
 
 
@@ -17,12 +18,12 @@ class Cells(NamedTuple):
 
     field: centre (y, x) in pixels, log size, frequency (y, x) in radians per size, and how much
         of the response to uniform light is kept.
-    course: the weight of each recent frame, the current one last.
+    temporal_filter: the weight of each recent frame, the current one last.
     output: weights of the two phases and the energy, threshold, log gain and log baseline.
     """
 
     field: Tensor
-    course: Tensor
+    temporal_filter: Tensor
     output: Tensor
 
 
@@ -47,10 +48,18 @@ def spatial_filters(field: Tensor, shape: tuple[int, ...]) -> Tensor:
 def filtered(cells: Cells, movie: Tensor) -> Tensor:
     """Both phases' outputs (cells, 2, time), from the first frame that has a full history."""
     signals = spatial_filters(cells.field, movie.shape[1:]) @ movie.flatten(1).T
-    courses = cells.course.repeat_interleave(2, 0)[:, None]
-    return functional.conv1d(signals[None], courses, groups=len(signals)).view(
-        len(cells.field), 2, -1
-    )
+    return through_time(cells.temporal_filter, signals)
+
+
+def through_time(temporal_filter: Tensor, signals: Tensor) -> Tensor:
+    """Signals (cells × 2, time) through each cell's filter. An FFT beats a grouped convolution."""
+    history, length = temporal_filter.shape[1], signals.shape[1]
+    signals = signals.view(len(temporal_filter), 2, length)
+    if history == 1:
+        return signals * temporal_filter[:, None]
+    size = 32 * math.ceil(length / 32)
+    response = fft.rfft(temporal_filter.flip(1), size)[:, None]
+    return fft.irfft(fft.rfft(signals, size) * response, size)[:, :, history - 1 : length]
 
 
 def drive(output: Tensor, phases: Tensor) -> Tensor:

@@ -1,28 +1,33 @@
 """Find each cell's receptive field: a search over a grid, then maximum likelihood from there."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...data.training_set import TrainingSet, filled, is_fast
 from ...util.interruption import stop_if_interrupted
 from .cells import Cells, drive, filtered, rates, spatial_filters
 
 GRID_SIZES = (1.5, 2.2, 3.2, 4.6)  # thumbnail pixels
 GRID_FREQUENCIES = (1.1, 2.0)
 GRID_ORIENTATIONS = 6
-BATCH_FRAMES = 1024
+NOISE_SIZES, NOISE_FREQUENCIES = (0.8, 1.5, 2.6), (1.6,)  # beside blobs, which noise can map
+HISTORY, MAX_HISTORY = 15, 48  # frames that a cell may remember
+USUAL_LATENCY = 2  # frames
+BATCH_FRAMES, NOISE_BATCH_FRAMES, NOISE_SEARCH_FRAMES = 1024, 2048, 12288
 RUN_FRAMES = 128
 STEPS = 40
 LEARNING_RATE = 0.12
 # Penalties, in log likelihood over this many frames. A short movie shows few scenes, and a cell
 # left entirely free explains them by coincidence.
 REFERENCE_FRAMES = 600
-COURSE_PENALTY = 1000.0
+FILTER_PENALTY = 1000.0
 SIZE_PENALTY = 16.0
 SURROUND_PENALTY = 8.0
 
@@ -31,69 +36,153 @@ SURROUND_PENALTY = 8.0
 class Timeline:
     """Training frames in order of time, with the responses during each.
 
-    movie: (time, height, width), with the mean grey level removed.
+    movie: thumbnails (time, height, width), with the mean grey level removed.
     counts: (cells, time), as multiples of each cell's mean.
     usable: (cells, time), 1 where a count was recorded and the frames before it are known.
+    first_guess: of the temporal filter, the current frame last.
+    source: each moment's row of the training set. rows: where each of the rows given falls.
     """
 
     movie: Tensor
     counts: Tensor
     usable: Tensor
-    history: int
+    first_guess: Tensor
+    is_fast: bool
+    source: np.ndarray
+    rows: Tensor
 
-    def batch(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
+    @classmethod
+    def of(cls, data: TrainingSet, responses: np.ndarray, rows: np.ndarray, grey: float) -> Self:
+        """From some `rows` of the training set, and their `responses` over the mean.
+
+        A lone missing frame is bridged by its neighbour. Longer gaps are cut out, and the counts
+        that follow them are masked, since the frames which drove them are held out.
+        """
+        fast = data.time is not None and is_fast(data.thumbnails)
+        guess = _first_guess(data, fast)
+        history, time = len(guess), np.arange(len(rows)) if data.time is None else data.time[rows]
+        frames = np.union1d(time, time[:-1][np.diff(time) == 2] + 1)
+        source = rows[np.searchsorted(time, frames, "right") - 1]
+        counts = np.full((len(frames), responses.shape[2]), np.nan, np.float32)
+        for column in range(responses.shape[1]):
+            counted = time + data.first_lag + column
+            present = np.isin(counted, frames)
+            counts[np.searchsorted(frames, counted[present])] = responses[present, column]
+        settled = np.zeros(len(frames), bool)
+        settled[history - 1 :] = frames[history - 1 :] - frames[: 1 - history or None] < history
+        usable = ~np.isnan(counts) & settled[:, None]
+        usable[-1] |= ~usable.any()
+        return cls(
+            torch.from_numpy(data.thumbnails[source] - np.float32(grey)),
+            torch.from_numpy(np.ascontiguousarray(filled(counts, np.float32(1)).T)),
+            torch.from_numpy(np.ascontiguousarray(usable.T, np.float32)),
+            guess,
+            fast,
+            source,
+            torch.from_numpy(np.searchsorted(frames, time)),
+        )
+
+    @property
+    def history(self) -> int:
+        return len(self.first_guess)
+
+    def of_cells(self, cells: slice) -> Self:
+        return replace(self, counts=self.counts[cells], usable=self.usable[cells])
+
+    def head(self, n: int) -> Self:
+        counts, usable = self.counts[:, :n], self.usable[:, :n]
+        return replace(
+            self, movie=self.movie[:n], counts=counts, usable=usable, source=self.source[:n]
+        )
+
+    def correlation(self, predicted: np.ndarray) -> float:
+        """Of counts (time, cells) with the usable counts, averaged over cells."""
+        seen = self.usable.sum(1, keepdim=True).clamp(min=1)
+        a, b = (
+            (x - (x * self.usable).sum(1, keepdim=True) / seen) * self.usable
+            for x in (torch.from_numpy(predicted).T, self.counts)
+        )
+        return float(functional.cosine_similarity(a, b).mean())
+
+    def batch(self, rng: np.random.Generator, size: int = 0) -> tuple[Tensor, Tensor, Tensor]:
         """The movie, counts and mask, the last two aligned with `cells.rates`."""
         movie, counts, usable = self.movie, self.counts, self.usable
-        if len(movie) > BATCH_FRAMES:
-            starts = rng.integers(len(movie) - RUN_FRAMES + 1, size=BATCH_FRAMES // RUN_FRAMES)
+        size = size or (NOISE_BATCH_FRAMES if self.is_fast else BATCH_FRAMES)
+        if len(movie) > size:
+            starts = rng.integers(len(movie) - RUN_FRAMES + 1, size=size // RUN_FRAMES)
             rows = torch.from_numpy(starts[:, None] + np.arange(RUN_FRAMES)).flatten()
-            settled = torch.arange(BATCH_FRAMES) % RUN_FRAMES >= self.history - 1
+            settled = torch.arange(size) % RUN_FRAMES >= self.history - 1
             movie, counts, usable = movie[rows], counts[:, rows], usable[:, rows] * settled
         return movie, counts[:, self.history - 1 :], usable[:, self.history - 1 :]
 
 
+def _first_guess(data: TrainingSet, fast: bool) -> Tensor:
+    """A single lobe at the population's latency or, in a slow movie, a biphasic filter."""
+    if data.time is None:
+        return torch.ones(1)
+    longest = data.first_lag + data.responses.shape[1] + 2
+    rows = min(
+        len(data.time), 10 * len(data.validation.folds[0][0]), 10 * len(data.validation.folds[0][1])
+    )
+    history = int(np.clip(rows // 20, 1, np.clip(longest, HISTORY, MAX_HISTORY)))
+    peak = min(max(data.latency, 0) or USUAL_LATENCY, history - 1)
+    lag = torch.arange(history - 1, -1, -1.0)
+    if fast:
+        return torch.exp(-0.5 * ((lag - peak) / (0.5 + peak / 8)).square())
+    width = max(1.1, peak / 3)
+    lobe, rebound = (
+        torch.exp(-0.5 * ((lag - peak - n * width) / width).square()) for n in (0, 3.5)
+    )
+    return 0.4 * lobe - 0.13 * rebound
+
+
 def estimate(timeline: Timeline, thorough: bool) -> Cells:
-    """Fit every cell. A `thorough` fit searches again once the time course is known."""
-    rng = np.random.default_rng(0)
-    guess = torch.tensor([-0.1, -0.1, -0.1, 0.1, 0.3, 0.4, 0.3, 0.1][-timeline.history :])
-    guess = functional.pad(guess, (timeline.history - len(guess), 0))
-    cells = _refine(_search(timeline, guess, 0.5, rng), timeline, LEARNING_RATE, rng)
+    """Fit every cell. A `thorough` fit searches again once the temporal filter is known."""
+    rng, whiten = np.random.default_rng(0), 0.0 if timeline.is_fast else 0.5
+    start = _search(timeline, timeline.first_guess, whiten, rng)
+    cells = _refine(start, timeline, LEARNING_RATE, rng)
     if not thorough:
         return cells
-    typical = functional.normalize(cells.course).mean(0)
-    rival = _refine(_search(timeline, typical, 0.0, rng), timeline, LEARNING_RATE, rng)
-    batch = timeline.batch(rng)
-    better = (_loss(rival, *batch) < _loss(cells, *batch))[:, None]
-    cells = Cells(*(torch.where(better, new, old) for new, old in zip(rival, cells, strict=True)))
+    if not timeline.is_fast:
+        typical = functional.normalize(cells.temporal_filter).mean(0)
+        rival = _refine(_search(timeline, typical, 0.0, rng), timeline, LEARNING_RATE, rng)
+        batch = timeline.batch(rng)
+        better = (_loss(rival, timeline, *batch) < _loss(cells, timeline, *batch))[:, None]
+        cells = Cells(*(torch.where(better, *pair) for pair in zip(rival, cells, strict=True)))
     return _refine(cells, timeline, 0.6 * LEARNING_RATE, rng)
 
 
-def _grid(shape: tuple[int, ...]) -> Tensor:
+def _grid(shape: tuple[int, ...], is_noise: bool) -> Tensor:
     fields = []
-    for size in GRID_SIZES:
+    for size in NOISE_SIZES if is_noise else GRID_SIZES:
         ys, xs = (np.linspace(1, n - 2, max(2, round((n - 3) / (1.2 * size)) + 1)) for n in shape)
         angles = np.arange(GRID_ORIENTATIONS) * np.pi / GRID_ORIENTATIONS
+        frequencies: tuple[float, ...] = GRID_FREQUENCIES
+        if is_noise:
+            fields += [(y, x, math.log(size), 0.1, 0.1, 1) for y, x in product(ys, xs)]
+            frequencies = NOISE_FREQUENCIES if size > 1 else ()
         fields += [
             (y, x, math.log(size), frequency * math.sin(angle), frequency * math.cos(angle), 0)
-            for y, x, frequency, angle in product(ys, xs, GRID_FREQUENCIES, angles)
+            for y, x, frequency, angle in product(ys, xs, frequencies, angles)
         ]
     return torch.from_numpy(np.array(fields, np.float32))
 
 
-def _search(timeline: Timeline, course: Tensor, whiten: float, rng: np.random.Generator) -> Cells:
+def _search(timeline: Timeline, temporal: Tensor, whiten: float, rng: np.random.Generator) -> Cells:
     """Give each cell the grid's field whose phases and energy explain most of its response."""
-    movie, counts, usable = timeline.batch(rng)
+    movie, counts, usable = timeline.batch(rng, NOISE_SEARCH_FRAMES * timeline.is_fast)
+    is_slow = timeline.history > 1 and not timeline.is_fast
     frames = usable.any(0)
-    smooth = functional.avg_pool1d(counts[None], 3, 1, 1)[0] if timeline.history > 1 else counts
+    smooth = functional.avg_pool1d(counts[None], 3, 1, 1)[0] if is_slow else counts
 
     def changes(series: Tensor) -> Tensor:
         # Discounting the recent past weighs each new view, not how long the camera lingers.
-        if timeline.history > 1 and series.shape[-1] > 6:
+        if is_slow and series.shape[-1] > 6:
             series = series[..., 3::2] - whiten * series[..., :-3:2]
         return series - series.mean(-1, keepdim=True)
 
-    grid = _grid(movie.shape[1:])
-    stimulus = (movie.flatten(1).unfold(0, timeline.history, 1) @ course)[frames]
+    grid = _grid(movie.shape[1:], timeline.is_fast)
+    stimulus = (movie.flatten(1).unfold(0, timeline.history, 1) @ temporal)[frames]
     phases = (spatial_filters(grid, movie.shape[1:]) @ stimulus.T).view(len(grid), 2, -1)
     energy = (phases[:, :1].square() + phases[:, 1:].square()).sqrt()
     spread = energy.square().mean(2).sqrt() + 1e-4
@@ -108,21 +197,25 @@ def _search(timeline: Timeline, course: Tensor, whiten: float, rng: np.random.Ge
 
     weights = (whitening[best].mT @ fit[best, :, torch.arange(len(best))][:, :, None])[:, :, 0]
     output = functional.pad(3 * weights * spread[best], (0, 3))
-    cells = Cells(grid[best], course / spread[best], output)
+    cells = Cells(grid[best], temporal / spread[best], output)
     output[:, 3] = -drive(output, filtered(cells, movie)).mean(1)
     output[:, 5] = -2
     return cells
 
 
-def _loss(cells: Cells, movie: Tensor, counts: Tensor, usable: Tensor) -> Tensor:
+def _loss(
+    cells: Cells, timeline: Timeline, movie: Tensor, counts: Tensor, usable: Tensor
+) -> Tensor:
     """Each cell's Poisson loss, with penalties for differing from the rest of the population."""
     predicted = rates(cells, movie)
-    poisson = ((predicted - counts * predicted.log()) * usable).mean(1) * REFERENCE_FRAMES
-    course, size = functional.normalize(cells.course), cells.field[:, 2]
-    oddness = (course - course.mean(0).detach()).square().sum(1)
+    # Each frame of noise is a new view, so there all of them count against the penalties.
+    evidence = 10 * len(timeline.movie) if timeline.is_fast else REFERENCE_FRAMES
+    poisson = ((predicted - counts * predicted.log()) * usable).mean(1) * evidence
+    temporal, size = functional.normalize(cells.temporal_filter), cells.field[:, 2]
+    oddness = (temporal - temporal.mean(0).detach()).square().sum(1)
     return (
         poisson
-        + COURSE_PENALTY * 0.1 * torch.log1p(oddness / 0.1)  # lets a clearly different cell go
+        + FILTER_PENALTY * 0.1 * torch.log1p(oddness / 0.1)  # lets a clearly different cell go
         + SIZE_PENALTY * (size - size.mean().detach()).square()
         + SURROUND_PENALTY * cells.field[:, 5].square()
     )
@@ -132,8 +225,8 @@ def _refine(start: Cells, timeline: Timeline, rate: float, rng: np.random.Genera
     # Steps are in each parameter's natural unit, so one learning rate suits large and small fields.
     field_unit = torch.tensor([1.2, 1.2, 0.6, 1, 1, 0.4]).repeat(len(start.field), 1)
     field_unit[:, :2] *= start.field[:, 2:3].exp()
-    course_unit = 0.5 * start.course.norm(dim=1, keepdim=True)
-    units: list[Tensor | float] = [field_unit, course_unit, 2.0]
+    temporal_unit = 0.5 * start.temporal_filter.norm(dim=1, keepdim=True)
+    units: list[Tensor | float] = [field_unit, temporal_unit, 2.0]
     moves = [torch.zeros_like(part, requires_grad=True) for part in start]
 
     def moved() -> Cells:
@@ -145,6 +238,6 @@ def _refine(start: Cells, timeline: Timeline, rate: float, rng: np.random.Genera
             stop_if_interrupted()
             optimiser.param_groups[0]["lr"] = rate * (1 - step / STEPS)
             optimiser.zero_grad()
-            _loss(moved(), *timeline.batch(rng)).sum().backward()
+            _loss(moved(), timeline, *timeline.batch(rng)).sum().backward()
             optimiser.step()
     return Cells(*(part.detach() for part in moved()))

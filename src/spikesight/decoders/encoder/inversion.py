@@ -21,7 +21,7 @@ OUTLIER_DEVIANCE = 8.0
 
 
 def features(responses: Tensor) -> Tensor:
-    """(rows, courses × cells), from responses (rows, lags, cells) in multiples of the mean."""
+    """(rows, temporal filters × cells), from (rows, lags, cells) in multiples of the mean."""
     basis = torch.from_numpy(lag_basis(responses.shape[1]))
     return (basis @ (responses + RATE_FLOOR).sqrt()).flatten(1)
 
@@ -82,7 +82,7 @@ class Regression:
 
 def _synthesise(cells: Cells, movie: Tensor, lags: range) -> tuple[Tensor, Tensor]:
     """The model cells' features for synthetic clips, and the frames that go with them."""
-    rng, history = np.random.default_rng(0), cells.course.shape[1]
+    rng, history = np.random.default_rng(0), cells.temporal_filter.shape[1]
     before, after = max(0, history - 1 - lags[0]), max(0, lags[-1])
     length = before + FRAMES_PER_CLIP + after
     at = torch.arange(30)[:, None] * length + before + torch.arange(0, FRAMES_PER_CLIP, 2)
@@ -104,14 +104,14 @@ def refine(
     complex cell gives an edge's strength but not its sign. Over the window, the movie is taken to
     be the frame plus a steady change.
     """
-    history, n_rows = cells.course.shape[1], len(start)
+    history, n_rows = cells.temporal_filter.shape[1], len(start)
     groups = torch.arange(len(lags)).tensor_split(min(3, len(lags)))
     counts = torch.stack([responses[:, group].mean(1).T for group in groups], 1)
     elapsed = (torch.tensor(lags)[:, None] + torch.arange(1 - history, 1)) / 6
-    change = 0.7 * cells.course @ elapsed.tanh().T
+    change = 0.7 * cells.temporal_filter @ elapsed.tanh().T
     gains = torch.stack(
         [
-            cells.course.sum(1, keepdim=True).expand(-1, len(groups)),
+            cells.temporal_filter.sum(1, keepdim=True).expand(-1, len(groups)),
             torch.stack([change[:, group].mean(1) for group in groups], 1),
         ],
         2,

@@ -74,8 +74,10 @@ def _horizontal(table: pd.DataFrame, term: str) -> tuple[list[float], Setting]:
         return table[term].tolist(), Setting(label, ticks, log=term == "cells")
     if term == "window":
         label = "Window of spikes (frames, first:last)"
-        ends = zip(table["window_start"], table["window_stop"], strict=True)
-        keys = [(stop - start, start, f"{start}:{stop}") for start, stop in ends]
+        windows = table[["window_start", "window_stop", "window_chosen"]].to_numpy()
+        keys = [
+            (np.inf, 0, "chosen") if chosen else (b - a, a, f"{a}:{b}") for a, b, chosen in windows
+        ]
     else:
         label = "Trials averaged"
         trials = table["trials"].astype(float)
@@ -113,7 +115,7 @@ def plot_curves(
     """A line for each name. Only the last score has intervals, which lines would hide."""
     lines = table.drop_duplicates("name")
     splits = by_split(table)
-    band = under_galleries(page, galleries, 4.6, width_for(len(splits)))
+    (band,) = under_galleries(page, galleries, [4.6], width_for(len(splits)))
     key = (0.55 + 0.055 * min(30, table["name"].str.len().max())) * math.ceil(len(lines) / 26)
     each = max(2, (page.figure.get_figwidth() - key) / len(splits))
     *parts, margin = side_by_side(band, [each] * len(splits) + [key])

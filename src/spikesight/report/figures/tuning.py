@@ -22,12 +22,12 @@ from ...studies.correlations import (
     at_one_count,
     correlate,
 )
-from ...studies.table import count, scores_of
+from ...studies.table import ENCODER, count, scores_of
 from .. import marks
 from ..captions import each_split, listed, span
 from ..contents import Contents, Figure, Table
 from ..marks import by_split, split_of
-from ..style import FAINT, INK, REFERENCES, SCORE_LABELS, WIDTH, Page, p_text, signed
+from ..style import FAINT, INK, REFERENCES, SCORE_LABELS, SPLIT_NAMES, WIDTH, Page, p_text, signed
 
 FIG_6 = "Fig 6. Scores against selectivity"
 FIG_7 = "Fig 7. Scores along the cortical hierarchy"
@@ -66,6 +66,7 @@ def add_hierarchy(
     matched: pd.DataFrame | None,
     measures: pd.DataFrame,
     cortex: Sequence[str],
+    encoding: pd.DataFrame,
 ) -> None:
     """`matched` has scores averaged over draws of one number of cells, if there are any."""
     measures = measures[measures["area"].isin([area.lower() for area in cortex])]
@@ -74,6 +75,10 @@ def add_hierarchy(
         at_count = area_points(at_one_count(matched), measures).assign(matched=True)
         at_count = at_count[at_count["split"].isin(points["split"])]
         points = pd.concat([points, at_count], ignore_index=True)
+    if len(encoding):
+        points = pd.concat(
+            [points, area_points(encoding, measures).assign(matched=False, split=ENCODER)]
+        )
     correlations = correlate(points)
     too_few = f"A correlation needs {MIN_AREAS} areas of the group `Visual cortex` that differ in"
     if correlations.empty:
@@ -170,14 +175,18 @@ def plot_hierarchy(page: Page, points: pd.DataFrame, correlations: pd.DataFrame)
                 r, p = found.loc[key, ["r", "p_value"]]
                 text = f"{'○' if matched else '●'} R {signed(r, 2)}"
                 lines.append(text if np.isnan(p) else f"{text}, p {p_text(p)}")
-        axes.axhline(rows[f"mean_frame_{score}"].mean(), **marks.reference_line("mean_frame"))
+        level = "encoding_chance" if score == "encoding_identification" else f"mean_frame_{score}"
+        if level in rows:
+            axes.axhline(rows[level].mean(), **marks.reference_line("mean_frame"))
         axes.set_title("\n".join(lines), size=5.8, pad=2)
     handles = [Line2D([], [], color=INK, marker="o", label="All cells")]
     if points["matched"].any():
         counts = " or ".join(map(str, points.loc[points["matched"], "cells"].unique()))
         label = f"{counts} cells of each area, mean over draws"
         handles.append(Line2D([], [], color=PALE, marker="o", mec=INK, mfc="white", label=label))
-    handles.append(Line2D([], [], **marks.reference_line("mean_frame")))
+    level_line = marks.reference_line("mean_frame")
+    level_line["label"] = "Mean training frame, or chance"
+    handles.append(Line2D([], [], **level_line))
     page.figure.legend(handles=handles, loc="outside lower center", ncols=3)
 
 
@@ -191,7 +200,8 @@ def _panels(
     for band, rows in zip(
         page.bands([2 * height + 0.55] * len(splits), width), splits, strict=True
     ):
-        page.head(band, marks.heading(rows))
+        is_encoder = split_of(rows) == ENCODER
+        page.head(band, SPLIT_NAMES[ENCODER] if is_encoder else marks.heading(rows))
         grid = band.subplots(2, len(measures), sharex="col", sharey="row", squeeze=False)
         for line, score in zip(grid, scores_of(split_of(rows))[:2], strict=True):
             line[0].set_ylabel(SCORE_LABELS[score])

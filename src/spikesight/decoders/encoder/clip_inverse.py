@@ -1,0 +1,95 @@
+"""The most probable clip, given a stretch of spikes and each cell's receptive field."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...data.images import cosine_basis
+from ...data.training_set import is_fast
+from ...util.interruption import stop_if_interrupted
+from .cells import fire, spatial_filters, through_time
+from .encoders import CellEncoder
+from .prior import MAX_FREQUENCY, spectral_basis
+
+PIECE_FRAMES, OVERLAP = 192, 16
+STEPS = 100
+LEARNING_RATE = 0.35
+TRUST = 0.6  # the likelihood's weight, since the model misses what cells share
+# Motion is smooth, so frames lose their likeness faster than one step's correlation implies.
+SMOOTH_MOTION = 2.5
+LONGEST_MEMORY = 0.98  # of the correlation between one frame and the next
+
+
+@dataclass(frozen=True, eq=False)
+class ClipInverse:
+    """A Gaussian prior on the clip's cosine transform in space and time, from the training frames.
+
+    basis: (modes, height, width), each scaled by its SD.
+    carry: each mode's correlation from one frame to the next, which gives a Lorentzian spectrum.
+    """
+
+    basis: np.ndarray
+    carry: np.ndarray
+
+    @classmethod
+    def fit(cls, movie: Tensor) -> Self:
+        basis, ring = spectral_basis(movie, 1.5 if is_fast(movie.numpy()) else MAX_FREQUENCY)
+        modes = (movie[:8192].flatten(1) @ basis.T).numpy()
+        modes -= modes.mean(axis=0)
+        power = np.bincount(ring, (modes**2).mean(axis=0)) + 1e-20
+        correlation = np.bincount(ring, (modes[1:] * modes[:-1]).mean(axis=0)) / power
+        carry = (correlation.clip(0) ** SMOOTH_MOTION).clip(max=LONGEST_MEMORY)[ring]
+        return cls(basis.view(-1, *movie.shape[1:]).numpy(), carry.astype(np.float32))
+
+    def predict(
+        self, encoder: CellEncoder, responses: np.ndarray, time: np.ndarray, first_lag: int
+    ) -> np.ndarray:
+        """Thumbnails, less the grey level, from responses (rows, lags, cells) at ascending times.
+
+        Rows whose windows adjoin are solved together, in overlapping pieces.
+        """
+        basis = torch.from_numpy(self.basis)
+        filters = spatial_filters(encoder.cells.field, basis.shape[1:]) @ basis.flatten(1).T
+        n_lags, coefficients = responses.shape[1], []
+        for run in np.split(np.arange(len(time)), np.flatnonzero(np.diff(time) > n_lags) + 1):
+            for piece in np.array_split(run, math.ceil(np.ptp(time[run]) / PIECE_FRAMES + 1e-6)):
+                near = (time >= time[piece[0]] - OVERLAP) & (time <= time[piece[-1]] + OVERLAP)
+                rows = run[near[run]]
+                start = time[rows[0]] + min(first_lag, 0)
+                counts = np.full(
+                    (time[rows[-1]] + max(first_lag + n_lags, 1) - start, responses.shape[2]),
+                    np.nan,
+                )
+                for lag in range(n_lags):
+                    counts[time[rows] + first_lag + lag - start] = responses[rows, lag]
+                clip = self._solve(encoder, filters, (counts / encoder.mean).astype(np.float32))
+                coefficients.append(clip[:, time[piece] - start].T)
+        return torch.tensordot(torch.cat(coefficients), basis, 1).numpy()
+
+    def _solve(self, encoder: CellEncoder, filters: Tensor, relative: np.ndarray) -> Tensor:
+        """Each mode's coefficient (modes, time), from counts (time, cells) over their mean."""
+        cells, run_in = encoder.cells, encoder.history - 1
+        counts = torch.from_numpy(np.nan_to_num(relative).T.copy())
+        weight = torch.from_numpy(np.isfinite(relative).T * (TRUST / encoder.dispersion[:, None]))
+        length = run_in + len(relative)
+        waves, carry = torch.from_numpy(cosine_basis(length)), torch.from_numpy(self.carry)[:, None]
+        cosines = torch.cos(torch.arange(length) * math.pi / length)
+        spread = ((1 - carry**2) / (1 - 2 * carry * cosines + carry**2)).sqrt()
+
+        whitened = torch.zeros(len(carry), length, requires_grad=True)
+        optimiser = torch.optim.Adam([whitened], betas=(0.85, 0.99), fused=True)
+        with torch.enable_grad():
+            for step in range(STEPS):
+                stop_if_interrupted()
+                optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / STEPS)
+                optimiser.zero_grad()
+                signals = filters @ ((whitened * spread) @ waves)
+                rate = fire(cells.output, through_time(cells.temporal_filter, signals))
+                misfit = (weight * (rate - counts * rate.log())).sum()
+                (misfit + whitened.square().sum() / 2).backward()
+                optimiser.step()
+        return ((whitened.detach() * spread) @ waves)[:, run_in:]

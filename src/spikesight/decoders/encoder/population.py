@@ -1,0 +1,136 @@
+"""Fit an encoder and its inverse to one fold's cells, choosing among them by inner validation."""
+
+import math
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+import torch
+
+from ...data.images import resample
+from ...data.training_set import TrainingSet, thinned, training_mean
+from . import window_inverse
+from .clip_inverse import ClipInverse
+from .core import core_input
+from .core_inverse import CoreInverse
+from .encoders import CellEncoder, CoreEncoder
+from .estimation import Timeline
+from .window_inverse import Choice, WindowInverse, regression_of
+
+TRIAL_CELLS, TRIAL_FRAMES = 16, 1500  # on which the two encoders are compared
+CLEARLY_BETTER = 0.02  # in correlation
+CHECKED_FRAMES = 3000
+SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
+FULL_FIT = 4 / 3  # the final encoder has more data and more steps than the one that is validated
+
+
+class Population:
+    """The training set of the chosen `units`, laid out in time: whole, and its first inner fold."""
+
+    def __init__(self, data: TrainingSet, units: np.ndarray) -> None:
+        self.data, self.units, self.responses = data, units, data.responses[:, :, units]
+        self.mean = training_mean(self.responses[:, 0]) + np.float32(1e-6)
+        self.lags = range(data.first_lag, data.first_lag + data.responses.shape[1])
+        self.grey = float(data.thumbnails.mean())
+        self.movie = data.thumbnails - np.float32(self.grey)
+        self.fit_rows, self.check_rows = data.validation.folds[0]
+        self.whole = self._timeline(data.responses, np.arange(len(self.movie)))
+        self.inner = self._timeline(data.validation.fit_responses, self.fit_rows)
+
+    def _timeline(self, responses: np.ndarray, rows: np.ndarray) -> Timeline:
+        return Timeline.of(
+            self.data, responses[rows][:, :, self.units] / self.mean, rows, self.grey
+        )
+
+    @cached_property
+    def quick_cells(self) -> CellEncoder:
+        return CellEncoder.fit(self.inner, self.grey, self.mean, thorough=False)
+
+    def images(self, timeline: Timeline) -> torch.Tensor:
+        return core_input(self.data.frames[timeline.source])
+
+    def prefers_core(self) -> bool:
+        """Whether the filter bank predicts held-out responses better than Gabor cells do."""
+        if self.inner.is_fast:
+            return False  # its pooling would lose the single checks that white noise maps
+        cells = slice(None, None, math.ceil(len(self.units) / TRIAL_CELLS))
+        trial = self.inner.head(TRIAL_FRAMES).of_cells(cells)
+        core = CoreEncoder.fit(trial, self.images(trial), self.mean[cells], {}, members=1)
+        check = self._timeline(self.data.validation.check_responses, self.check_rows)
+        check = check.head(TRIAL_FRAMES).of_cells(cells)
+        frames = self.data.frames[check.source]
+        by_core, by_gabor = core.predict(frames), self.quick_cells.predict(frames)[:, cells]
+        return check.correlation(by_core) > check.correlation(by_gabor) + CLEARLY_BETTER
+
+    def core_and_inverse(
+        self, resnet: dict[str, np.ndarray], seed: int
+    ) -> tuple[CoreEncoder, CoreInverse]:
+        images = self.images(self.whole)
+        core = CoreEncoder.fit(self.whole, images, self.mean, resnet)
+        return core, CoreInverse.fit(core, images, self.responses, self.movie, self.lags, seed)
+
+    def validate(
+        self, background: np.ndarray, changes: np.ndarray
+    ) -> tuple[Choice | None, np.ndarray, np.ndarray]:
+        """The inverse's settings, its share and the ridge's, and the loss of each pair of shares.
+
+        `background` and `changes` are the ridge's, on the inner fold.
+        """
+        choice, estimates, rows = self._inner_estimates()
+        base = resample(background[None], self.movie.shape[1:]) - self.grey
+        parts = np.stack([estimates - base, resample(changes[rows], self.movie.shape[1:])])
+        truth = self.movie[self.check_rows[rows]] - base
+        pairs = np.array(list(product(SHARES, repeat=2)), np.float32)
+        losses = np.exp([_log_error(truth - np.tensordot(pair, parts, 1)) for pair in pairs])
+        if self.inner.is_fast:  # so many independent frames allow least squares
+            shares = np.linalg.lstsq(parts.reshape(2, -1).T, truth.ravel(), rcond=None)[0]
+            return choice, shares.clip(0, 1.25), losses
+        inverse, ridge = pairs[losses.argmin()]
+        inverse = min(1, inverse * FULL_FIT)
+        return choice, np.array([inverse, min(ridge, 1.25 - inverse)]), losses
+
+    def _inner_estimates(self) -> tuple[Choice | None, np.ndarray, np.ndarray]:
+        """From a quick fit to the inner fold: the inverse's best settings, and its estimates of
+        some rows, which are counted along the fold's checked rows.
+        """
+        model = self.quick_cells
+        rows, validation = np.arange(len(self.check_rows)), self.data.validation
+        rows = rows[:CHECKED_FRAMES] if self.data.whole_clips else thinned(rows)
+        checked = self.check_rows[rows]
+        responses = validation.check_responses[checked][:, :, self.units]
+        movie = torch.from_numpy(self.movie[self.fit_rows])
+        if self.data.whole_clips and self.data.time is not None:
+            time = self.data.time[checked]
+            return None, ClipInverse.fit(movie).predict(model, responses, time, self.lags[0]), rows
+
+        fitted = validation.fit_responses[self.fit_rows][:, :, self.units]
+        regression = regression_of(model, self.inner, fitted, movie, self.lags)
+
+        def estimated(choice: Choice) -> np.ndarray:
+            return WindowInverse.of(regression, movie, choice).predict(
+                model, responses, self.lags[0]
+            )
+
+        def error(estimates: np.ndarray) -> float:
+            return _log_error(estimates - self.movie[checked])
+
+        linear = product(window_inverse.REAL_SHARES, window_inverse.PENALTIES)
+        share, penalty = min(linear, key=lambda pair: error(estimated((pair[0], pair[1], 0))))
+        start, refined = (estimated((share, penalty, step)) for step in (0, 1))
+        step = min(window_inverse.REFINEMENTS, key=lambda x: error(start + x * (refined - start)))
+        return (share, penalty, step), start + step * (refined - start), rows
+
+    def gabor_and_inverse(
+        self, choice: Choice | None
+    ) -> tuple[CellEncoder, ClipInverse | WindowInverse]:
+        model = CellEncoder.fit(self.whole, self.grey, self.mean, thorough=True)
+        movie = torch.from_numpy(self.movie)
+        if choice is None:
+            return model, ClipInverse.fit(movie)
+        regression = regression_of(model, self.whole, self.responses, movie, self.lags)
+        return model, WindowInverse.of(regression, movie, choice)
+
+
+def _log_error(errors: np.ndarray) -> float:
+    """What PSNR averages."""
+    return float(np.log((errors**2).mean(axis=(1, 2)) + 1e-3).mean())

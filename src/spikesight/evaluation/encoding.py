@@ -1,0 +1,167 @@
+"""How well an encoder predicts held-out responses, and tells held-out frames apart by them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..data.dataset import Dataset, divide_trials
+from ..data.images import thumbnail_shape
+from ..data.likeness import SIMILAR_PICTURE, distances
+from ..data.population import windowed
+from ..data.splits import Fold
+from ..data.training_set import thinned
+from ..decoders.base import Encoder
+from .scores import identification_tolerance
+
+MAX_CANDIDATES = 256  # of a movie, or four times as many still images
+
+
+@dataclass(frozen=True, eq=False)
+class FoldEncoder:
+    """One fold's model of the cells. `units` are the columns that it describes."""
+
+    model: Encoder
+    units: np.ndarray
+    mean_counts: np.ndarray
+
+    def predict(self, frames: np.ndarray) -> np.ndarray:
+        """Expected counts (frames, units), from consecutive uint8 frames (frames, height, width).
+
+        A cell that was left out of a very large population gets its mean count.
+        """
+        counts = np.tile(self.mean_counts, (len(frames), 1))
+        counts[:, self.units] = self.model.predict(np.asarray(frames))
+        return counts
+
+
+class ReceptiveFields(NamedTuple):
+    """table: by unit id. `y`, `x` and `size` (an SD) in pixels of the frame, and held-out `r`.
+    maps: (units, height, width) at about 32×32 pixels, from -1 to 1.
+    """
+
+    table: pd.DataFrame
+    maps: np.ndarray
+
+
+def fold_encoders(
+    dataset: Dataset, models: Sequence[tuple[Encoder, np.ndarray]]
+) -> list[FoldEncoder]:
+    means = (
+        pd.DataFrame(dataset.counts["train"][f.train]).mean() for f in dataset.design.split.folds
+    )
+    return [
+        FoldEncoder(model, units, mean.fillna(0).to_numpy(np.float32))
+        for (model, units), mean in zip(models, means, strict=True)
+    ]
+
+
+def encoding_scores(
+    dataset: Dataset, encoders: Sequence[FoldEncoder], seed: int
+) -> tuple[dict[str, float | bool], ReceptiveFields]:
+    split, observed = dataset.design.split, dataset.test_counts
+    products, hits, chances = np.zeros((4, observed.shape[1])), [], []
+    noise = _noise_of_the_mean(dataset, seed)
+    for fold, encoder in zip(split.folds, encoders, strict=True):
+        lags = split.window_of(fold).lags
+        expected = _around(dataset, encoder, fold, lags)
+        seen = ~np.isnan(observed[fold.test])
+        a, b = (_centred(counts[fold.test], seen) for counts in (observed, expected))
+        own_noise = np.where(seen, noise[fold.test], 0)
+        products += [(a * b).sum(0), (a * a).sum(0), (b * b).sum(0), own_noise.sum(0)]
+        hit, chance = _identified(dataset, encoder, fold, lags, expected)
+        hits.append(hit)
+        chances.append(chance)
+
+    ab, aa, bb, summed_noise = products
+    r = ab / np.sqrt(aa * bb + 1e-20)
+    # No model can predict the noise of the test trials, so that lowers the ceiling of r.
+    ceiling = float(
+        np.sqrt((1 - summed_noise / (aa + 1e-20)).clip(0.01))[aa > 0].mean() if aa.any() else 1
+    )
+    mean_r = float(r[aa > 0].mean()) if aa.any() else 0.0
+    scores = {
+        "r": float(np.clip(mean_r / ceiling, -1, 1)),
+        "r_uncorrected": mean_r,
+        "noise_corrected": bool(summed_noise.any()),
+        "identification": float(np.concatenate(hits).mean()),
+        "chance": float(np.concatenate(chances).mean()),
+    }
+    return scores, _receptive_fields(dataset, encoders[0], r)
+
+
+def _around(dataset: Dataset, encoder: FoldEncoder, fold: Fold, lags: range) -> np.ndarray:
+    """Expected counts (frames, units) during the test frames and their windows; NaN elsewhere."""
+    movie, run_in = dataset.stimulus.frames, encoder.model.history - 1
+    reach = np.arange(min(lags[0], 0) - run_in, max(lags[-1], 0) + 1)
+    frames = np.unique((fold.test[:, None] + reach).clip(0, len(movie) - 1))
+    expected = np.full(dataset.test_counts.shape, np.nan, np.float32)
+    # Every run starts with its own history, so runs can be joined end to end.
+    expected[frames] = encoder.predict(movie[frames])
+    return expected
+
+
+def _centred(counts: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    counts = np.where(seen, counts, 0).astype(float)
+    return (counts - counts.sum(axis=0) / seen.sum(axis=0).clip(1)) * seen
+
+
+def _noise_of_the_mean(dataset: Dataset, seed: int) -> np.ndarray:
+    """The variance that trials leave in each test count, (frames, units); 0 where there is one."""
+    design = dataset.design
+    hold_out = design.split.settings.holds_out_repeats
+    trials = divide_trials(dataset.trials, design.population, hold_out, seed)
+    tested = trials["test" if hold_out else "train"]
+    mean, squares = tested.mean(), np.zeros(tested.counts.shape[1:], np.float32)
+    for counts, mask in zip(tested.counts, tested.mask, strict=True):
+        squares += np.where(mask[:, tested.group], counts - mean, 0) ** 2
+    n = tested.available[:, tested.group]
+    return (n > 1) * squares / (n * (n - 1)).clip(1)
+
+
+def _identified(
+    dataset: Dataset, encoder: FoldEncoder, fold: Fold, lags: range, expected: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each frame's own expected response is nearest to the observed one, and the chance.
+
+    Rivals are the fold's other test frames, but not those that look alike or are close in time.
+    """
+    stimulus = dataset.stimulus
+    most = MAX_CANDIDATES * (4 if stimulus.still_images else 1)
+    frames = thinned(fold.test, most // 2) if len(fold.test) > most else fold.test
+    observed, predicted = (
+        windowed(counts, frames, lags)[:, :, encoder.units]
+        for counts in (dataset.test_counts, expected)
+    )
+    mean, seen = encoder.mean_counts[encoder.units], ~np.isnan(observed)
+    a = encoder.model.whitened(np.where(seen, observed, mean)) * seen
+    b = encoder.model.whitened(np.where(np.isnan(predicted), mean, predicted), expected=True)
+    a, b, seen = (x.reshape(len(frames), -1).astype(float) for x in (a, b, seen))
+    misfit = seen @ (b**2).T - 2 * a @ b.T
+
+    pictures = stimulus.preview[frames] - stimulus.preview[frames].mean(axis=0)
+    is_rival = np.abs(frames[:, None] - frames) > identification_tolerance(stimulus)
+    is_rival &= distances(pictures) >= SIMILAR_PICTURE
+    lead = misfit - misfit.diagonal()[:, None]
+    ties = 1 + (is_rival & (np.abs(lead) <= 1e-6)).sum(axis=1)
+    return ~(is_rival & (lead < -1e-6)).any(axis=1) / ties, 1 / (1 + is_rival.sum(axis=1))
+
+
+def _receptive_fields(dataset: Dataset, encoder: FoldEncoder, r: np.ndarray) -> ReceptiveFields:
+    """Position and size are the moments of each map's power, above a tenth of its peak."""
+    frame_shape = dataset.stimulus.frames.shape[1:]
+    maps = encoder.model.maps(thumbnail_shape(frame_shape))
+    maps = (maps / (np.abs(maps).max(axis=(1, 2), keepdims=True) + 1e-20)).astype(np.float32)
+    power = np.where(maps**2 > 0.1, maps**2, 1e-12)
+    power /= power.sum(axis=(1, 2), keepdims=True)
+    columns, variance = {}, np.zeros(len(maps))
+    for name, axis, side in zip("yx", (2, 1), frame_shape, strict=True):
+        profile = power.sum(axis=axis)
+        position = (np.arange(profile.shape[1]) + 0.5) * side / profile.shape[1] - 0.5
+        columns[name] = profile @ position
+        variance += profile @ position**2 - columns[name] ** 2
+    ids = pd.Index(np.array(dataset.design.unit_ids)[encoder.units], name="unit_id")
+    table = pd.DataFrame(columns | {"size": np.sqrt(variance.clip(0)), "r": r[encoder.units]}, ids)
+    return ReceptiveFields(table, maps)
