@@ -74,10 +74,10 @@ def slow_run(seed, name, movie, decoders=DECODERS[:4], kinds=SLOW):
     return rows
 
 
-def window_run(seed):
+def window_run(seed, splits=SPLITS[:2] + SPLITS[3:]):
     recording, rows = white_noise_recording(seed, hold=1 + seed % 2), []
     stimulus = stimulus_of(recording)
-    for split, window in product(SPLITS[:2] + SPLITS[3:], ("-3:-1", "-1:-1", "12:15", "0:5")):
+    for split, window in product(splits, ("-3:-1", "-1:-1", "12:15", "0:5")):
         settings = FitSettings.of({"split": split, "window": window})
         dataset = prepare(recording, settings.population, settings.split, seed, stimulus)
         found = information_p_value(dataset, seed) < 0.05

@@ -131,7 +131,7 @@ def test_chunked_spike_times_are_fetched_as_a_whole_file(folder, sessions, local
 @pytest.mark.parametrize("replaced", [False, True])
 def test_a_broken_download_resumes_unless_the_file_changed(folder, sessions, local, replaced):
     source, target = nwb_path(folder, SESSIONS[0]), nwb_path(local, SESSIONS[0])
-    settings = {"whole_files": True, "sessions": SESSIONS[0]}
+    settings = {"whole_files": True, "sessions": [SESSIONS[0]]}
     with (
         serve(folder, lambda key, start: 503 if start >= 2**21 else None) as server,
         pytest.raises(InputError, match=r"Gave up on .*700000001.nwb after 4 attempts \(503"),

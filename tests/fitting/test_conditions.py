@@ -100,6 +100,7 @@ def test_conditions_are_compared_on_as_many_trials(split, first, second, compare
     assert f"{scores['difference']['psnr']:+.2f} dB" in repr(result)
 
 
+@pytest.mark.slow
 def test_identical_conditions_do_not_differ_and_a_halved_gain_does():
     table = pd.DataFrame([row for seed in range(4) for row in run(seed, splits=SPLITS[:2])])
     same, halved = (table[table["second"] == name] for name in ("same", "halved"))

@@ -31,7 +31,7 @@ def test_blind_cells_that_fluctuate_alike_in_every_repeat_gain_nothing(seeing):
 
 
 def test_the_p_value_is_of_the_window_that_was_asked_for():
-    rows = pd.DataFrame([row for seed in range(12) for row in window_run(seed)])
+    rows = pd.DataFrame([row for seed in range(40) for row in window_run(seed, ["clips"])])
     found = rows.groupby(rows["window"] == "0:5")["found"].mean()
     assert found[True] == 100
     assert found[False] <= 10

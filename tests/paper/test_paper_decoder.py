@@ -87,6 +87,7 @@ KILLED_IN_EPOCH_3 = """
 import os, signal, sys
 from pathlib import Path
 from paper_support import gratings
+from spikesight.decoders.base import Run
 from spikesight.decoders.network import training
 from spikesight.decoders.network.decoder import NetworkDecoder
 from spikesight.decoders.network.settings import NetworkSettings

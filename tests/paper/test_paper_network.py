@@ -14,6 +14,7 @@ from spikesight.decoders.network.network import (
 )
 from spikesight.decoders.network.settings import NetworkSettings
 from spikesight.util.errors import InputError
+from spikesight.util.validation import validated
 
 
 def published(cells):
@@ -115,5 +116,5 @@ def test_output_follows_the_frames(output_size, frame, output):
     ],
 )
 def test_bad_settings_are_named(name, value):
-    with pytest.raises(InputError, match=f"`{name}`.*Give"):
-        NetworkSettings(**{name: value})
+    with pytest.raises(InputError, match=f"`{name}` is"):
+        validated(NetworkSettings, {name: value})

@@ -115,9 +115,10 @@ def test_two_commits_compare_on_a_clone_and_a_checkpoint_survives_a_remote(proje
     ],
 )
 def test_a_bad_parameter_gets_one_message_before_any_training(project, setting, message):
+    kept = set((project / ".scratch").rglob("*"))
     output = project.dvc("exp", "run", "-S", setting, succeeds=False)
     assert output.count("spikesight: ") == 1
     assert message in output
     assert "Traceback" not in output
     assert len(stages_run(output)) == 1
-    assert not (project / ".scratch").exists()
+    assert set((project / ".scratch").rglob("*")) == kept

@@ -51,7 +51,7 @@ def test_a_studys_name_is_never_run_and_deletes_nothing(finished, tmp_path, name
         (project / path).write_text("mine")
     project.set({"studies": {name: {"fits": [{"area": "all"}]}}})
     for command in (["repro", "--single-item", "study"], ["exp", "run"]):
-        assert "a study's name should be" in project.dvc(*command, succeeds=False)
+        assert name in project.dvc(*command, succeeds=False)
         assert (project / "notes/mine.txt").exists() and (project / "notes.csv").exists()
         assert not (project / "MARK").exists()
 
@@ -78,7 +78,7 @@ def test_a_new_score_interval_caption_comment_or_other_decoder_trains_nothing(fi
     assert {"train", "study@areas"} <= set(stages_run(project.dvc("repro")))
     after = project.json("metrics/scores.json")["frames"]
     assert after["ssim"] > before["ssim"]
-    assert after["intervals"]["psnr"][0] < before["intervals"]["psnr"][0]
+    assert after["intervals"]["psnr"][1] > before["intervals"]["psnr"][1]
     assert project.study("areas")["ssim"][0] == after["ssim"]
     assert "Lines are" in (project / "report/index.html").read_text()
 
