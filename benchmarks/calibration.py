@@ -28,7 +28,7 @@ MEMORY = 60  # frames, as intervals assume at 30 Hz
 def null_run(seed):
     kind = NULLS[seed % len(NULLS)]
     recording = blind_recording(kind, make_movie(FRAMES, SIZE, seed), seed)
-    population = PopulationSettings(window=(0, 5 * (seed // len(NULLS) % 2)))
+    population = PopulationSettings(window=((0, 0), (0, 5), None)[seed // len(NULLS) % 3])
     datasets = {
         name: prepare(recording, population, SplitSettings(kind=name), 0) for name in SPLITS
     }

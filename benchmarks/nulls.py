@@ -2,7 +2,7 @@
 
     python benchmarks/nulls.py [--runs 6] [--reference-data DIR] [PART ...]
 
-noise: every decoder, split and two windows, on Poisson noise and on shuffled cells.
+noise: every decoder, split and three windows, on Poisson noise and on shuffled cells.
 slow: blind cells that drift or fluctuate alike in every repeat, on `clips`.
 windows: the p-value of windows that precede the frame, in white noise.
 """
@@ -29,7 +29,7 @@ from spikesight.simulation import AreaModel, make_movie, simulate
 
 DECODERS = ("template", "ridge", "kernel-ridge", "receptive-field", "paper")
 SPLITS = ("frames", "clips", "repeats", "clips+repeats")
-WINDOWS = ("0:0", "0:5")
+WINDOWS = ("0:0", "0:5", None)  # the last is chosen from the training data
 SLOW = ("drifting", "repeating 1 s", "repeating 3 s", "repeating 10 s")
 SMALL_NETWORK = {"width": 1 / 32, "epochs": 3}
 
@@ -58,7 +58,9 @@ def noise_run(seed, decoders=DECODERS, splits=SPLITS, windows=WINDOWS):
     for null, decoder, split, window in product(nulls, decoders, splits, windows):
         terms = {"decoder": decoder, "split": split, "window": window}
         fit = fitted(nulls[null], stimulus, shuffle=null == "shuffled", folds=3, seed=seed, **terms)
-        rows.append(terms | {"null": null, "dB": above_constant(*fit)})
+        rows.append(
+            terms | {"null": null, "window": window or "chosen", "dB": above_constant(*fit)}
+        )
     return rows
 
 
@@ -68,7 +70,7 @@ def slow_run(seed, name, movie, decoders=DECODERS[:4], kinds=SLOW):
         recording = blind_recording(kind, movie, seed, cells=100, repeats=6)
         stimulus = stimulus or stimulus_of(recording)
         for decoder in decoders:
-            _, scores = fitted(recording, stimulus, decoder=decoder, window=WINDOWS[seed % 2])
+            _, scores = fitted(recording, stimulus, decoder=decoder, window=WINDOWS[seed % 3])
             row = {"gain_db": scores["gain_db"], "above": scores["intervals"]["gain_db"][0] > 0}
             rows.append(row | {"movie": name, "cells": kind, "decoder": decoder})
     return rows

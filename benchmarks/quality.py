@@ -1,4 +1,4 @@
-"""Every fast decoder on footage that it has seen and footage that it has not.
+"""The fast decoders on footage that it has seen and footage that it has not.
 
     python benchmarks/quality.py [--reference-data DIR]
 
@@ -19,7 +19,7 @@ import spikesight
 from spikesight.simulation import make_movie
 
 DATA = Path(__file__).parents[1] / "data"
-DECODERS = ("template", "ridge", "kernel-ridge", "receptive-field")
+DECODERS = {"frames": ("template", "ridge", "kernel-ridge"), "clips": ("receptive-field", "ridge")}
 
 
 def retina(n_cells=300, n_frames=900, size=48, n_repeats=5, seed=2027):
@@ -49,17 +49,19 @@ def cases(reference):
         DATA / "recording.npz", movie=DATA / "movie.npz", areas="VISp"
     )
     for name, recording in (("example VISp", example), ("retina-like", retina())):
-        yield name, recording, {"split": "frames"}
-        yield name, recording, {"split": "clips", "window": "0:5"}
+        yield name, recording, {"split": "frames", "window": "0:0"}
+        yield name, recording, {"split": "clips"}
     if reference is None:
         return
     files = ["yardstick/strong", "yardstick/weak", "allen-movie-one/visp_50_units_one_trial"]
     for file in files:
         movie = reference / "allen-movie-one/movie.mp4"
         recording = spikesight.read_recording(reference / f"{file}.npz", movie=movie, crop=256)
-        for split, window in (("frames", "0:0"), ("clips", "0:5")):
+        for split, terms in (("frames", {"window": "0:0"}), ("clips", {"gap": 15})):
             held_out = {"split": split, "test_frames": reference / f"yardstick/test_{split}.txt"}
-            yield Path(file).name, recording, {"window": window, "gap": 15, **held_out}
+            yield Path(file).name, recording, terms | held_out
+    cat = spikesight.read_recording(reference / "cat-v1-bars/recording.npz")
+    yield "cat V1", cat, {"split": "clips", "test_frames": range(26_200, 32_700)}
 
 
 def main():
@@ -67,13 +69,15 @@ def main():
     parser.add_argument("--reference-data", type=Path)
     for name, recording, terms in cases(parser.parse_args().reference_data):
         rows = {}
-        for decoder in DECODERS:
+        for decoder in DECODERS[terms["split"]]:
             start = time.perf_counter()
             scores = spikesight.fit(recording, decoder=decoder, **terms).scores
-            rows[decoder] = scores | {"seconds": time.perf_counter() - start}
+            low, high = scores["intervals"]["gain_db"]
+            rows[decoder] = scores | {"±": (high - low) / 2, "seconds": time.perf_counter() - start}
         table = pd.DataFrame((rows | scores["references"]).values(), [*rows, *scores["references"]])
-        print(f"\n{name}, {terms['split']}, p = {scores['p_value']:.4f}")
-        print(table[["ssim", "psnr", "seconds"]].round(3).to_string(na_rep=""), flush=True)
+        print(f"\n{name}, {terms['split']}, window {scores['window']}, p = {scores['p_value']:.4f}")
+        columns = ["ssim", "psnr", "scaled_score", "gain_db", "±", "seconds"]
+        print(table[columns].round(3).to_string(na_rep=""), flush=True)
 
 
 if __name__ == "__main__":

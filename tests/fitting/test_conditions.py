@@ -54,7 +54,7 @@ def test_another_movie_is_scored_whole_and_not_paired(small, fitted):
     [np.r_[:269], np.r_[1:270], np.r_[:100, 101:270], np.r_[1:270, 269], np.r_[150:270, :150]],
 )
 def test_the_training_movie_is_known_when_cut_and_scored_only_where_held_out(small, split, frames):
-    fitted = spikesight.fit(small, split=split, decoder="ridge", folds=3)
+    fitted = spikesight.fit(small, split=split, decoder="ridge", folds=3, window="0:0")
     result = spikesight.decode(fitted, part(small, frames))
     assert result.scores["same_movie"]
     scored = frames[result.per_frame.index]

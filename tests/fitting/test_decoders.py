@@ -96,7 +96,9 @@ def test_a_population_with_no_spikes_gives_about_the_mean_frame(small, decoder):
 @pytest.mark.parametrize(("cells", "rbf"), [(12, False), (20, False), (80, False), (20, True)])
 def test_ridge_equals_the_textbook_solution(small, cells, rbf):
     brief = replace(small, counts=small.counts[:, :72], movie=small.movie[:72], behaviour={})
-    data = prepare(brief, PopulationSettings(cells=cells), SplitSettings(kind="frames"), 0)
+    data = prepare(
+        brief, PopulationSettings(cells=cells, window=(0, 0)), SplitSettings(kind="frames"), 0
+    )
     train, test = fold = data.design.split.folds[0]
     decoder = (KernelRidgeDecoder if rbf else RidgeDecoder).fit(
         data.training_set(fold), None, Run()
@@ -146,9 +148,10 @@ def test_thumbnails_keep_what_is_smooth():
     np.testing.assert_allclose(resample(shrink(frames), (64, 128)), frames / 255, atol=0.004)
 
 
-def test_receptive_fields_reconstruct_unseen_footage_better_than_ridge(seeing):
+@pytest.mark.parametrize("window", ["0:5", None])
+def test_receptive_fields_reconstruct_unseen_footage_better_than_ridge(seeing, window):
     best, ridge = (
-        spikesight.fit(seeing, window="0:5", max_folds=1, decoder=name).scores
+        spikesight.fit(seeing, window=window, max_folds=1, decoder=name).scores
         for name in ("auto", "ridge")
     )
     assert best["decoder"] == "receptive-field"
@@ -169,8 +172,12 @@ def test_planted_receptive_fields_are_found():
     contrast = np.roll((light - around) / (light - around).std(axis=0), 1, axis=0)
     counts = rng.poisson(np.maximum(1 + contrast, 0.05), (6, 720, 30))
     result = spikesight.fit(spikesight.read_recording(counts, movie=movie), max_folds=1)
-    found = result.checkpoint.decoders[0].field[:, :2]
+    found = result.checkpoint.decoders[0].model.field[:, :2]
     assert np.median(np.hypot(*(found - centres).T)) < 1.5
+    listed = result.receptive_fields.table[["y", "x"]].to_numpy()
+    assert np.median(np.hypot(*(listed - centres).T)) < 1.5
+    expected = result.encoders[0].predict(movie)[result.frame].ravel()
+    assert np.corrcoef(expected, np.maximum(1 + contrast, 0.05)[result.frame].ravel())[0, 1] > 0.7
 
 
 def test_the_narrowed_network_clearly_beats_the_mean_frame_on_the_example(request):

@@ -1,5 +1,6 @@
 """Against recordings that cannot be shipped, and the published network's scores on them."""
 
+import numpy as np
 import pytest
 
 import spikesight
@@ -7,6 +8,7 @@ from spikesight.data.anatomy import REGIONS
 from spikesight.data.dataset import prepare
 from spikesight.data.settings import PopulationSettings, SplitSettings
 from spikesight.evaluation.information import information_p_value
+from spikesight.evaluation.metrics import frame_scores
 
 pytestmark = pytest.mark.slow
 
@@ -37,10 +39,16 @@ def test_the_default_decoder_beats_the_published_network(fit, name, ssim, psnr):
     assert scores["references"]["mean_frame"]["psnr"] == pytest.approx(13.40, abs=0.01)
 
 
-def test_unseen_footage_is_reconstructed(fit):
-    scores = fit("yardstick/strong.npz", "clips", gap=15, window="0:5")
-    assert scores["psnr"] >= 16.3
-    assert scores["ssim"] >= 0.53
+def test_unseen_footage_is_reconstructed(reference_data):
+    movie, frames = reference_data / "allen-movie-one/movie.mp4", "yardstick/test_clips.txt"
+    terms = {"movie": movie, "size": 608, "test_frames": reference_data / frames, "gap": 15}
+    result = spikesight.fit(reference_data / "yardstick/strong.npz", **terms)
+    centre = np.s_[:, 24:280, 176:432]
+    scores = frame_scores(
+        result.movie[result.frame][centre] / np.float32(255), result.image[centre]
+    )
+    assert scores["psnr"].mean() >= 17.7
+    assert scores["ssim"].mean() >= 0.61
 
 
 def test_weak_drive_is_detected(fit):

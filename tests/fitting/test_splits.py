@@ -23,7 +23,7 @@ def numbered(n_frames, n_repeats=4):
 
 
 def dataset(recording, **terms):
-    settings = FitSettings.of(terms)
+    settings = FitSettings.of({"window": "0:0"} | terms)
     return prepare(recording, settings.population, settings.split, settings.seed)
 
 

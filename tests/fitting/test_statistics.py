@@ -23,7 +23,11 @@ def wander(rng, shape, carry):
 
 def p_value(recording, split, stimulus=None, **population):
     data = prepare(
-        recording, PopulationSettings(**population), SplitSettings(kind=split), 0, stimulus
+        recording,
+        PopulationSettings(window=(0, 0), **population),
+        SplitSettings(kind=split),
+        0,
+        stimulus,
     )
     return information_p_value(data, 0)
 
@@ -111,6 +115,6 @@ def test_only_the_held_out_frames_spikes_can_make_it_significant(seeing):
         counts = seeing.counts.copy()
         if seed:
             counts[:, 200:450] = np.random.default_rng(seed).permuted(counts[:, 200:450], axis=1)
-        data = prepare(replace(seeing, counts=counts), PopulationSettings(), split, 0)
+        data = prepare(replace(seeing, counts=counts), PopulationSettings(window=(0, 0)), split, 0)
         found.append(information_p_value(data, 0))
     assert found[0] < 0.01 < 0.15 < np.median(found[1:])

@@ -59,7 +59,7 @@ def test_a_registered_decoder_works_everywhere_with_its_own_setting(small, regis
 
 def test_scikit_learn_scores_the_same_as_a_decoder_and_by_hand(small, tmp_path):
     estimator, counts = Ridge(alpha=30), small.mean_counts()
-    result = spikesight.fit(small, decoder=estimator, folds=3, out=tmp_path)
+    result = spikesight.fit(small, decoder=estimator, folds=3, window="0:0", out=tmp_path)
     assert not hasattr(estimator, "coef_")
     assert (tmp_path / "scores.json").exists() and not (tmp_path / "checkpoint.npz").exists()
 
@@ -67,7 +67,7 @@ def test_scikit_learn_scores_the_same_as_a_decoder_and_by_hand(small, tmp_path):
     images = np.zeros_like(pixels)
     for train, test in spikesight.folds(small, folds=3):
         images[test] = Ridge(alpha=30).fit(counts[train], pixels[train]).predict(counts[test])
-    by_hand = spikesight.score(small, np.arange(270)[::-1], images[::-1], folds=3)
+    by_hand = spikesight.score(small, np.arange(270)[::-1], images[::-1], folds=3, window="0:0")
     np.testing.assert_allclose(by_hand.image, result.image, atol=1e-4)
     assert by_hand.scores["gain_db"] == pytest.approx(result.scores["gain_db"], abs=1e-3)
     assert by_hand.scores["p_value"] == result.scores["p_value"]

@@ -21,6 +21,7 @@ SETTINGS = {
     "all_cells": False,
     "window_start": 0,
     "window_stop": 0,
+    "window_chosen": False,
     "trials": np.nan,
     "decoder": "ridge",
     "shuffle": False,

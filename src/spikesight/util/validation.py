@@ -76,7 +76,9 @@ def validated(kind: type[Settings], values: Any, where: str = "") -> Settings:
         # A misspelt name also leaves the right one missing. Report the misspelling.
         unknown = ("extra_forbidden", "unexpected_keyword_argument")
         fault = min(error.errors(), key=lambda e: e["type"] not in unknown)
-        name = ".".join(str(part) for part in fault["loc"] if "[" not in str(part) and not isinstance(part, int))
+        name = ".".join(
+            str(part) for part in fault["loc"] if "[" not in str(part) and not isinstance(part, int)
+        )
         if fault["type"] in unknown:
             known = _field_names(adapter.json_schema())
             problem = f"`{name}` is not a parameter. {suggest(str(fault['loc'][-1]), known)}"

@@ -18,7 +18,7 @@ from .prior import MAX_FREQUENCY, spectral_basis
 PIECE_FRAMES, OVERLAP = 192, 16
 STEPS = 100
 LEARNING_RATE = 0.35
-TRUST = 0.6  # the likelihood's weight, since the model misses what cells share
+TRUST = 0.6  # in a slow movie, where the model's errors last as long as the scene
 # Motion is smooth, so frames lose their likeness faster than one step's correlation implies.
 SMOOTH_MOTION = 2.5
 LONGEST_MEMORY = 0.98  # of the correlation between one frame and the next
@@ -30,20 +30,27 @@ class ClipInverse:
 
     basis: (modes, height, width), each scaled by its SD.
     carry: each mode's correlation from one frame to the next, which gives a Lorentzian spectrum.
+    trust: the likelihood's weight.
     """
 
     basis: np.ndarray
     carry: np.ndarray
+    trust: np.ndarray
 
     @classmethod
     def fit(cls, movie: Tensor) -> Self:
-        basis, ring = spectral_basis(movie, 1.5 if is_fast(movie.numpy()) else MAX_FREQUENCY)
+        fast = is_fast(movie.numpy())
+        basis, ring = spectral_basis(movie, np.inf if fast else MAX_FREQUENCY)
         modes = (movie[:8192].flatten(1) @ basis.T).numpy()
         modes -= modes.mean(axis=0)
         power = np.bincount(ring, (modes**2).mean(axis=0)) + 1e-20
         correlation = np.bincount(ring, (modes[1:] * modes[:-1]).mean(axis=0)) / power
         carry = (correlation.clip(0) ** SMOOTH_MOTION).clip(max=LONGEST_MEMORY)[ring]
-        return cls(basis.view(-1, *movie.shape[1:]).numpy(), carry.astype(np.float32))
+        return cls(
+            basis.view(-1, *movie.shape[1:]).numpy(),
+            carry.astype(np.float32),
+            np.array(1 if fast else TRUST, np.float32),
+        )
 
     def predict(
         self, encoder: CellEncoder, responses: np.ndarray, time: np.ndarray, first_lag: int
@@ -74,7 +81,9 @@ class ClipInverse:
         """Each mode's coefficient (modes, time), from counts (time, cells) over their mean."""
         cells, run_in = encoder.cells, encoder.history - 1
         counts = torch.from_numpy(np.nan_to_num(relative).T.copy())
-        weight = torch.from_numpy(np.isfinite(relative).T * (TRUST / encoder.dispersion[:, None]))
+        weight = torch.from_numpy(
+            np.isfinite(relative).T * (self.trust / encoder.dispersion[:, None])
+        )
         length = run_in + len(relative)
         waves, carry = torch.from_numpy(cosine_basis(length)), torch.from_numpy(self.carry)[:, None]
         cosines = torch.cos(torch.arange(length) * math.pi / length)
