@@ -174,8 +174,9 @@ def test_offline_the_message_says_where_to_get_the_weights(textures, monkeypatch
 def test_v4_is_downloaded_checked_and_decoded_better_than_by_ridge(reference_data, tmp_path):
     with serve(reference_data / "macaque-v4") as server:
         command = ["download", "--v4", str(tmp_path), "--base-url", server.url]
-        main([*command, "--session", "201025", "--session", "210325"])
+        main([*command, "--session", "201025", "--session", "210325", "--session", "190923"])
     main(command)  # needs no server now
+    assert spikesight.read_recording(tmp_path / "v4_190923.npz").counts.shape == (1, 1200, 33)
     trials = spikesight.read_recording(tmp_path / "v4_210325.npz")
     raw = np.load(
         reference_data / "macaque-v4/data_V4_responses/responses_raw/responses_210325.npy"

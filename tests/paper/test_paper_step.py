@@ -1,5 +1,6 @@
 """The step that a GPU runs, run on the CPU against plain Adam on the literal network."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ import torch.nn.functional as F
 from paper_support import gratings
 from torch._dynamo.testing import CompileCounter
 
-from spikesight.decoders.network.hardware import Hardware, working_compiler
+from spikesight.decoders.network.hardware import Hardware, usable_gpus
 from spikesight.decoders.network.network import (
     Architecture,
     DoublingConv,
@@ -21,6 +22,7 @@ from spikesight.decoders.network.network import (
 )
 from spikesight.decoders.network.settings import NetworkSettings
 from spikesight.decoders.network.step import TrainingStep
+from spikesight.decoders.network.training import checked_step
 from spikesight.util.files import members
 
 pytestmark = pytest.mark.slow
@@ -123,13 +125,47 @@ def test_fits_with_other_cell_counts_share_compiled_code():
     assert graphs == graphs[:1] * 3
 
 
-def test_a_compiler_that_fails_is_reported_and_left_out():
-    def broken(graph, inputs):
-        raise FileNotFoundError("no C compiler")
+def test_a_fast_step_that_agrees_is_kept_and_starts_untrained():
+    step = checked_step(fast, Hardware(CPU, bf16=True, compiler="aot_eager"))
+    assert step.copies
+    assert step(BATCHES[0]).item() == pytest.approx(plain_adam(torch.float32)[0][0], rel=0.01)
 
-    assert working_compiler(CPU, "eager") == "eager"
-    with pytest.warns(UserWarning, match=r"(?s)without torch\.compile.*no C compiler"):
-        assert working_compiler(CPU, broken) is None
+
+def broken(graph, inputs):
+    raise FileNotFoundError("no C compiler")
+
+
+def wrong(graph, inputs):
+    return lambda *values: [3 * output for output in graph(*values)]
+
+
+@pytest.mark.parametrize(("compiler", "cause"), [(broken, "no C compiler"), (wrong, "differ")])
+def test_a_fast_step_that_fails_or_disagrees_gives_way_to_the_plain_one(compiler, cause):
+    torch.compiler.reset()
+    with pytest.warns(UserWarning, match=f"the plain way.*{cause}"):
+        step = checked_step(fast, Hardware(CPU, compiler=compiler))
+    losses = [step(rows).item() for rows in BATCHES]
+    np.testing.assert_allclose(losses, plain_adam(torch.float32)[0], 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("driver", "capabilities", "usable", "said"),
+    [
+        (False, [(9, 0)] * 4, [], "driver is too old.*cu126"),
+        (True, [(7, 0)], [], "no kernels for Card.*cu126"),
+        (True, [(7, 0), (8, 6)], [1], "train on Card"),
+        (False, [], [], "no GPU is visible"),
+    ],
+)
+def test_only_gpus_that_torch_can_run_on_are_used(monkeypatch, driver, capabilities, usable, said):
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: driver)
+    monkeypatch.setattr(torch.cuda, "device_count", capabilities.__len__)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", capabilities.__getitem__)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Card")
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_80", "compute_120"])
+    gpus, reason = usable_gpus()
+    assert gpus == usable and re.search(said, reason)
 
 
 def test_the_benchmark_needs_only_torch_and_numpy():

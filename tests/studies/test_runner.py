@@ -17,12 +17,13 @@ import spikesight
 from spikesight.data.dataset import stimulus_of
 from spikesight.decoders.checkpoint import Checkpoint
 from spikesight.decoders.training import FoldFit
-from spikesight.studies.backends import one_process_each
+from spikesight.studies.backends import one_process_each, run_all
 from spikesight.studies.results import StudyResults
 from spikesight.util.errors import TrainingError
 from spikesight.util.scratch import scratch_dir
 
 SWEEP = {"area": "VISp", "cells": [10, 20, 30, 40, 50], "draw": [0, 1, 2, 3]}
+ON_LOOPBACK = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 BOTH = ("frames", "clips")
 
 
@@ -193,16 +194,56 @@ def test_each_worker_process_gets_a_gpu_of_its_own(tmp_path):
         assert sorted(Parallel(batch_size=1)(delayed(device)() for _ in range(2))) == ["3", "5"]
 
 
-def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_tables(small, tmp_path, monkeypatch):
+def test_a_replaced_worker_takes_the_gpu_that_fell_idle(tmp_path):
+    code = (
+        "import os, sys; from spikesight.studies.backends import _claim\n"
+        "_claim(['3', '5'], sys.argv[1]); print(os.environ['CUDA_VISIBLE_DEVICES'], flush=True)\n"
+        "sys.stdin.read()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path], **pipes) as first:
+        assert first.stdout.readline() == "3\n"
+        for _ in range(2):
+            with subprocess.Popen([sys.executable, "-c", code, tmp_path], **pipes) as other:
+                assert other.stdout.readline() == "5\n"
+                other.kill()
+
+
+def test_a_dask_cluster_is_followed_as_it_grows(monkeypatch):
+    from distributed import LocalCluster
+
+    def work(_):
+        time.sleep(0.25)
+        return os.getpid()
+
+    with LocalCluster(n_workers=1, **ON_LOOPBACK) as cluster:
+        monkeypatch.setenv("SPIKESIGHT_SCHEDULER", cluster.scheduler_address)
+        running = run_all([work] * 60, None, [])
+        used = {next(running)}
+        cluster.scale(4)
+        used.update(running)
+    assert len(used - {os.getpid()}) == len(used) == 4
+
+
+def test_a_long_study_reports_its_progress_in_a_log(small, monkeypatch, capsys):
+    monkeypatch.setattr("spikesight.util.progress.LOG_SECONDS", 1e-4)
+    run(small, {"cells": [5, 10]})
+    log = capsys.readouterr().err
+    assert "study: 50% after" in log and "\r" not in log
+
+
+def test_a_dask_cluster_that_loses_every_worker_gives_the_serial_tables(
+    small, tmp_path, monkeypatch
+):
     from distributed import Client, LocalCluster
 
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
-        victim = next(iter(client.run(os.getpid).values()))
+    with LocalCluster(n_workers=2, **ON_LOOPBACK) as cluster, Client(cluster) as client:
+        victims = client.run(os.getpid).values()
         monkeypatch.setenv("SPIKESIGHT_SCHEDULER", cluster.scheduler_address)
         study = start_sweep(small, tmp_path)
         wait_for_fits(3)
-        os.kill(victim, signal.SIGKILL)
+        for victim in victims:
+            os.kill(victim, signal.SIGKILL)
         assert len(finished()) < 40
         assert study.wait(120) == 0
         assert any(client.run(lambda: "spikesight.studies.jobs" in sys.modules).values())

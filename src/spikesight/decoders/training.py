@@ -4,6 +4,7 @@ A fit is kept in the scratch folder under a key of what the decoder saw, its set
 code. So no change to a score, a figure or another decoder makes it stale.
 """
 
+import sys
 from functools import cached_property
 from time import perf_counter
 
@@ -19,6 +20,7 @@ from ..data.training_set import TrainingSet
 from ..util.files import write_arrays
 from ..util.fingerprint import code_fingerprint, fingerprint
 from ..util.interruption import in_threads
+from ..util.progress import progress
 from ..util.scratch import reuse, scratch_dir, trim_scratch
 from .base import Decoder, Progress, Run
 from .checkpoint import Checkpoint
@@ -105,8 +107,11 @@ def train(
     dataset: Dataset, settings: FitSettings, reuse_fits: bool = False, quiet: bool = False
 ) -> Checkpoint:
     fits, kind = fold_fits(dataset, settings, reuse_fits), settings.decoder
-    shape = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
-    with tqdm(total=len(fits), desc=kind.name, bar_format=shape, disable=quiet or None) as bar:
+    if kind.runs_on == "gpu" and not quiet:
+        from .network.hardware import usable_gpus
+
+        print(usable_gpus()[1], file=sys.stderr)
+    with progress(kind.name, len(fits), quiet) as bar:
 
         def fitted(number: int) -> Decoder:
             fits[number].progress = _epochs_on(bar, number)
@@ -131,8 +136,8 @@ def train(
 
 
 def _epochs_on(bar: tqdm, fold: int) -> Progress:
-    def progress(done: int, epochs: int, loss: float) -> None:
+    def report(done: int, epochs: int, loss: float) -> None:
         bar.set_postfix(loss=f"{loss:.4f}", refresh=False)
         bar.update(fold + done / epochs - bar.n)
 
-    return progress
+    return report

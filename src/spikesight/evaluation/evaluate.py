@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from ..data.dataset import Dataset
 from ..data.stimulus import Stimulus
 from ..decoders.base import Decoder
 from ..decoders.checkpoint import Checkpoint
+from ..util.progress import progress
 from .encoding import encoding_scores, fold_encoders
 from .information import information_p_value
 from .intervals import blocks_of
@@ -48,8 +48,7 @@ def evaluate_predictions(
     """`decoder` describes what predicts. The images of frames `keep` are kept, or else all."""
     design, stimulus, split = dataset.design, dataset.stimulus, dataset.design.split
     keep = split.test_frames if keep is None else keep
-    n_frames = len(split.test_frames)
-    with tqdm(total=n_frames, desc="scoring", unit="frame", disable=quiet or None) as bar:
+    with progress("scoring", len(split.test_frames), quiet) as bar:
 
         def counted(fold: int, frames: np.ndarray) -> np.ndarray:
             images = predict(fold, frames)

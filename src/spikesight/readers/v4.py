@@ -60,7 +60,8 @@ def download_v4(folder: Path, session: int = DEFAULT_SESSION, base_url: str = RE
             for name, digest in zip(names, digests, strict=True)
         )
     with zipfile.ZipFile(pictures) as archive:
-        images = (Image.open(archive.open(name)) for name in sorted(archive.namelist()))
+        files = sorted(name for name in archive.namelist() if name.endswith(".jpg"))
+        images = (Image.open(archive.open(name)) for name in files)
         movie = np.stack([np.asarray(image.convert("L")) for image in images])
     # Stored as (units, pictures), or with a last axis of trials that is padded with NaN.
     counts = np.atleast_3d(np.load(responses)).T.astype(np.float32, order="C")

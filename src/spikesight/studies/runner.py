@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from tqdm import tqdm
 
 from ..data.dataset import stimulus_of
 from ..data.recording import Recording
 from ..evaluation.result import Result, example_frames
 from ..util.files import write_arrays
 from ..util.fingerprint import fingerprint
+from ..util.progress import progress
 from ..util.scratch import reuse, scratch_dir
-from .backends import backend
+from .backends import run_all
 from .jobs import VIDEO_FRAMES, Job, code_key, run_job
 from .plan import Row, Study
 from .results import StudyResults, packed, unpacked
@@ -103,13 +103,15 @@ def _run(
         return
     # Longest first, so that no worker is left with a long one when the others have finished.
     jobs = sorted(jobs, key=_rough_cost, reverse=True)
-    with backend(jobs, recording):
-        running = Parallel(return_as="generator_unordered", batch_size=1)(
-            delayed(run_job)(job, recording, data_key, code_key(job.settings.decoder.module))
-            for job in jobs
-        )
-        for results in tqdm(running, name, len(jobs), unit="fit", disable=None):
+    calls = [
+        partial(run_job, job, data_key=data_key, code=code_key(job.settings.decoder.module))
+        for job in jobs
+    ]
+    widths = [job.settings.options.width for job in jobs if job.settings.decoder.runs_on == "gpu"]
+    with progress(name, len(jobs)) as bar:
+        for results in run_all(calls, recording, widths):
             yield next(iter(results)), results
+            bar.update()
 
 
 def _rough_cost(job: Job) -> tuple[bool, bool, int]:

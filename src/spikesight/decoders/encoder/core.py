@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from ...util.errors import InputError
 from ...util.interruption import stop_if_interrupted
+from ..network.hardware import best_device
 from .settings import EncoderSettings
 
 GRID_POSITIONS = 49
@@ -22,10 +23,6 @@ RESNET_REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
 RESNET_FILE = "model.safetensors"
 RESNET_LAYERS = ("conv1", "bn1", "layer1", "layer2")
 IMAGENET_MEAN, IMAGENET_SD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-
-
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def grid_shape(shape: tuple[int, ...]) -> tuple[int, int]:
@@ -47,10 +44,10 @@ def core_input(frames: np.ndarray) -> Tensor:
 def core_features(images: Tensor, resnet: dict[str, np.ndarray]) -> Tensor:
     """(images, channels, positions), from the filter bank unless there are `resnet` weights."""
     grid, parts = grid_shape(images.shape[1:]), []
-    weights = {name: torch.tensor(array, device=device()) for name, array in resnet.items()}
+    weights = {name: torch.tensor(array, device=best_device()) for name, array in resnet.items()}
     for batch in images.split(max(1, BATCH_PIXELS // images[0].numel())):
         stop_if_interrupted()
-        batch = batch[:, None].to(device())
+        batch = batch[:, None].to(best_device())
         maps = [batch, batch**2, *(_resnet(batch, weights) if resnet else _filter_bank(batch))]
         pooled = torch.cat([functional.adaptive_avg_pool2d(part, grid) for part in maps], 1)
         parts.append(pooled.flatten(2).clamp(min=0).sqrt().cpu())

@@ -12,8 +12,8 @@ from torch.nn import functional
 from ...data.images import cosine_basis
 from ...data.training_set import filled
 from ...util.interruption import stop_if_interrupted
+from ..network.hardware import best_device
 from ..ridge import lag_basis
-from .core import device
 from .encoders import CoreEncoder
 from .prior import synthetic_clips
 
@@ -105,7 +105,7 @@ def _trained(
     sizes, layers = [real[0][0].numel(), WIDTH, WIDTH, real[1].shape[1]], []
     for n_in, n_out in zip(sizes, sizes[1:], strict=False):  # noqa: RUF007
         weight = torch.randn(n_out, n_in, generator=random) / (3 * n_in) ** 0.5
-        layers += [part.to(device()).requires_grad_() for part in (weight, torch.zeros(n_out))]
+        layers += [part.to(best_device()).requires_grad_() for part in (weight, torch.zeros(n_out))]
     optimiser = torch.optim.AdamW(layers, weight_decay=WEIGHT_DECAY, fused=True)
     amount = torch.cat([torch.ones(SYNTHETIC_BATCH), torch.full([REAL_BATCH], 0.5)])[:, None, None]
     with torch.enable_grad():
@@ -119,7 +119,7 @@ def _trained(
             inputs += amount * torch.randn(inputs.shape, generator=random) @ noise.T
             optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 50, 1 - step / STEPS)
             optimiser.zero_grad()
-            error = _forward(layers, inputs.to(device())) - targets.to(device()) / unit
+            error = _forward(layers, inputs.to(best_device())) - targets.to(best_device()) / unit
             error.square().sum(1).mean().backward()
             optimiser.step()
     trained = [layer.detach().cpu() for layer in layers]

@@ -1,11 +1,10 @@
 """What the network runs on, and which shortcuts that allows."""
 
 import os
-import warnings
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 import torch
@@ -14,38 +13,48 @@ from ...util.errors import TrainingError
 
 # Up to this width, a step's operations are too small to gain much from more threads.
 ONE_THREAD_WIDTH = 1 / 8
+OLDER = "Install the build for CUDA 12.6, from https://download.pytorch.org/whl/cu126."
 
 
 @dataclass(frozen=True)
 class Hardware:
-    """A device, whether it multiplies in bfloat16, and its `torch.compile` backend, if any."""
+    """A device and its shortcuts: bfloat16, a `torch.compile` backend, and a CUDA graph."""
 
     device: torch.device
     bf16: bool = False
     compiler: str | None = None
+    graph: bool = False
 
     @classmethod
     def best(cls) -> Self:
         device = best_device()
         if device.type == "cpu" or not torch.cuda.is_bf16_supported(including_emulation=False):
-            return cls(device)
-        return cls(device, bf16=True, compiler=working_compiler(device))
+            return cls(device, graph=device.type == "cuda")
+        return cls(device, bf16=True, compiler="inductor", graph=True)
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    gpus, _ = usable_gpus()
+    return torch.device("cuda", gpus[0]) if gpus else torch.device("cpu")
 
 
-@cache
-def working_compiler(device: torch.device, backend: str = "inductor") -> str | None:
-    """`backend`, if it can build a kernel here. It needs Triton, a C compiler and its headers."""
-    try:
-        torch.compile(lambda x: x * x + 1, backend=backend)(torch.ones(8, device=device))
-    except RuntimeError as error:
-        cause = str(error).partition("\n\n")[0]
-        warnings.warn(f"Training without torch.compile, which is slower: {cause}", stacklevel=1)
-        return None
-    return backend
+def usable_gpus() -> tuple[list[int], str]:
+    """The GPUs that this build of torch can run on, and a sentence that says what is used."""
+    cuda, on_cpu = torch.cuda, "Networks train on the CPU"
+    if torch.version.cuda is None and not cuda.is_available():
+        return [], f"{on_cpu}: torch {torch.__version__} is built without CUDA."
+    if not cuda.device_count():
+        return [], f"{on_cpu}: no GPU is visible."
+    if not cuda.is_available():
+        return [], f"{on_cpu}: the GPU's driver is too old for CUDA {torch.version.cuda}. {OLDER}"
+    built = [
+        int(found[1]) for name in cuda.get_arch_list() if (found := re.match(r"sm_(\d+)", name))
+    ]
+    capabilities = map(cuda.get_device_capability, range(cuda.device_count()))
+    gpus = [n for n, (a, b) in enumerate(capabilities) if 10 * a + b >= min(built, default=0)]
+    if not gpus:
+        return [], f"{on_cpu}: this torch has no kernels for {cuda.get_device_name(0)}. {OLDER}"
+    return gpus, f"Networks train on {cuda.get_device_name(gpus[0])}; {len(gpus)} usable."
 
 
 @contextmanager

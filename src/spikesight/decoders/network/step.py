@@ -65,8 +65,9 @@ class TrainingStep:
                     layer.weight = nn.Parameter(layer.weight.detach().to(dtype, copy=True))
                     self.copies[f"{name}.weight"] = layer.weight.detach()
         self.parameters = dict(network.named_parameters())
-        if device.type == "cuda":
-            self._capture()
+        if hardware.graph:
+            with torch.cuda.device(device):
+                self._capture()
 
     def __call__(self, rows: Tensor) -> Tensor:
         """The next call overwrites the loss that this one returns."""

@@ -2,6 +2,8 @@
 
 import math
 import time
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from .step import TrainingStep
 
 SAVE_EVERY_SECONDS = 60.0
 SHORT_RUN_STEPS = 4000
+CHECKED_STEPS, AGREEMENT = 4, 0.25
 
 
 def train(
@@ -39,11 +42,14 @@ def train(
     hardware = Hardware.best()
     with memory_advice(), torch_settings(hardware.device, shape.width):
         _claim_memory(shape, hardware.device)
-        _reseed(seed, 0, hardware.device)
-        network = untrained_network(shape, frames, steps, hardware.device)
-        step = TrainingStep(
-            network, responses, frames, batch_size, settings.learning_rate, hardware
-        )
+
+        def new_step(chosen: Hardware) -> TrainingStep:
+            _reseed(seed, 0, chosen.device)
+            network = untrained_network(shape, frames, steps, chosen.device)
+            rate = settings.learning_rate
+            return TrainingStep(network, responses, frames, batch_size, rate, chosen)
+
+        step = checked_step(new_step, hardware)
         losses = _restore(step, resume) if resume and resume.exists() else []
         saved = time.monotonic()
         for epoch in range(len(losses) + 1, settings.epochs + 1):
@@ -65,6 +71,38 @@ def train(
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise _divergence(settings.epochs, settings)
     return weights, np.array(losses)
+
+
+def checked_step(new_step: Callable[[Hardware], TrainingStep], fast: Hardware) -> TrainingStep:
+    """The `fast` step if it works on this machine and learns as the plain one does, or else that.
+
+    Compiled dropout draws other random numbers, so the two can agree only roughly.
+    """
+    plain = Hardware(fast.device)
+    if fast == plain:
+        return new_step(plain)
+    expected = _first_steps(new_step(plain))
+    try:
+        step = new_step(fast)
+        if np.allclose(_first_steps(step), expected, rtol=AGREEMENT, atol=0):
+            return step
+        cause = "its first steps differ from plain ones"
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:  # compilers and drivers fail in many ways
+        cause = " ".join(str(error).partition("\n\n")[0].split())
+    warnings.warn(f"Training the plain way, as the fast one failed here: {cause}", stacklevel=1)
+    return new_step(plain)
+
+
+def _first_steps(step: TrainingStep) -> list[float]:
+    """The mean loss of a few steps, and how far they move the weights. They are then undone."""
+    before = step.state()
+    loss = np.mean([step(step.rows).item() for _ in range(CHECKED_STEPS)])
+    after = step.state(("network",))
+    moved = sum(np.abs(after[f"network/{n}"] - before[f"network/{n}"]).sum() for n in step.weights)
+    step.load(before)
+    return [float(loss), float(moved)]
 
 
 def shuffled_batches(rows: int, batch_size: int) -> torch.Tensor:
