@@ -37,8 +37,8 @@ def add_recording(parser: ArgumentParser, required: bool = True) -> None:
         "recording",
         metavar="RECORDING",
         nargs="+" if required else "*",
-        help="a Kilosort or Phy folder, an Allen cache, or a .nwb, .csv, .tsv, .mat, .npz or .npy "
-        "file; several are pooled",
+        help="a Kilosort or Phy folder, an Allen cache, or a .nwb, .csv, .tsv, .xlsx, .mat, .npz "
+        "or .npy file; several are pooled",
     )
     add_options(parser, DataOptions, without=("recording", "areas", "allen"))
 
@@ -46,7 +46,7 @@ def add_recording(parser: ArgumentParser, required: bool = True) -> None:
 def recording_keywords(arguments: Namespace) -> dict[str, Any]:
     """The keywords of `read_recording`, whose source is `arguments.recording`."""
     keywords = given(arguments, DataOptions, without=("recording",))
-    for name in PER_RECORDING:
+    for name in (*PER_RECORDING, "clock_offset"):
         if len(keywords.get(name, ())) == 1:
             (keywords[name],) = keywords[name]
     return keywords

@@ -1,5 +1,6 @@
 """A first look at a recording: what was read, how the cells fire, and when they respond."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ LATENCY_UNITS = 300  # the most reliable of each area
 COMPONENTS = 20
 NULL_SHIFTS = 60
 CLEAR_PEAK = 6.0  # standard deviations above the unrelated shifts
+CLEAR_OFFSET = 9.0  # the same, where every lag is searched
+OFFSET_FRAMES = 4096
 RASTER_ROWS, RASTER_FRAMES = 26, 60
 SHADES = " .:+#"
 
@@ -101,7 +104,9 @@ def why_no_latency(recording: Recording) -> str | None:
     return None
 
 
-def _stimulus_features(recording: Recording) -> tuple[np.ndarray, float] | None:
+def _stimulus_features(
+    recording: Recording, n_frames: int | None = None
+) -> tuple[np.ndarray, float] | None:
     """An orthonormal basis (frames − 1, components) for what is new in each frame.
 
     Neighbouring frames are alike, which would smear a response over many lags, so each frame's
@@ -111,9 +116,10 @@ def _stimulus_features(recording: Recording) -> tuple[np.ndarray, float] | None:
         return None
     height, width = recording.movie.shape[1:]
     size = max(16, -(-7 * max(height, width) // min(height, width)))
-    small = (
-        recording.movie if max(height, width) <= size else Framing(size=size).apply(recording.movie)
-    )
+    small = recording.movie[:n_frames]
+    if max(height, width) > size:
+        step = max(1, max(height, width) // (4 * size))  # scaling every pixel would be slow
+        small = Framing(size=size).apply(small[:, ::step, ::step])
     pixels = small.reshape(len(small), -1).astype(np.float64)
     pixels -= pixels.mean(axis=0)
     if not pixels.any():
@@ -127,18 +133,42 @@ def _stimulus_features(recording: Recording) -> tuple[np.ndarray, float] | None:
     return np.linalg.qr(features - features.mean(axis=0))[0], persistence
 
 
-def _lag_scores(basis: np.ndarray, persistence: float, mean: np.ndarray, reach: int) -> pd.Series:
-    """The variance of responses that the basis explains at each lag, against unrelated shifts."""
+def _explained(basis: np.ndarray, persistence: float, mean: np.ndarray) -> np.ndarray:
+    """The variance of responses that the basis explains, at every circular lag."""
     mean = _centred(mean, ~np.isnan(mean))
     news = mean[1:] - persistence * mean[:-1]
     news /= np.maximum(np.linalg.norm(news, axis=0), 1e-12)
+    spectra = np.fft.rfft(news.T)
+    return sum(
+        (np.fft.irfft(feature.conj() * spectra, len(news)) ** 2).sum(axis=0)
+        for feature in np.fft.rfft(basis.T)
+    )
 
-    def explained(lags: np.ndarray) -> np.ndarray:
-        return np.array([((np.roll(basis, lag, axis=0).T @ news) ** 2).sum() for lag in lags])
 
+def strongest_lag(recording: Recording) -> int | None:
+    """The lag in frames, however long, at which the movie predicts the spikes; None if unclear."""
+    # A length with small factors, and not all of a long movie, keeps the transforms quick.
+    stimulus = _stimulus_features(recording, OFFSET_FRAMES + 1)
+    if stimulus is None:
+        return None
+    units = np.argsort(recording.counts.sum(axis=(0, 1)))[-LATENCY_UNITS:]
+    mean = Trials.of(recording, np.sort(units)).mean()[: OFFSET_FRAMES + 1]
+    explained = _explained(*stimulus, np.sqrt(mean))
+    explained -= np.median(explained)
+    lags = (np.arange(len(explained)) + len(explained) // 2) % len(explained) - len(explained) // 2
+    peak = explained.argmax()
+    # A stimulus that repeats itself has rival peaks, and chance has many.
+    others = explained[np.abs(lags - lags[peak]) > _max_lag(recording)]
+    is_clear = explained[peak] > max(2 * others.max(), CLEAR_OFFSET * others.std())
+    return int(lags[peak]) if is_clear else None
+
+
+def _lag_scores(basis: np.ndarray, persistence: float, mean: np.ndarray, reach: int) -> pd.Series:
+    """The variance explained at each lag within reach, against unrelated shifts."""
+    explained = _explained(basis, persistence, mean)
     lags = np.arange(-reach, reach + 1)
-    null = explained(np.linspace(2 * reach, len(news) - 2 * reach, NULL_SHIFTS).astype(int))
-    return pd.Series((explained(lags) - null.mean()) / max(null.std(), 1e-12), lags)
+    null = explained[np.linspace(2 * reach, len(basis) - 2 * reach, NULL_SHIFTS).astype(int)]
+    return pd.Series((explained[lags] - null.mean()) / max(null.std(), 1e-12), lags)
 
 
 def _peak(scores: pd.Series) -> float:
@@ -192,6 +222,10 @@ def _overview(recording: Recording) -> list[str]:
     for name, notes in recording.provenance.get("recordings", {"": recording.provenance}).items():
         read = [f"read as {notes['frame_times']}"] if "frame_times" in notes else []
         dropped = [f"{n} {label} units" for label, n in notes.get("units_left_out", {}).items()]
+        filtered: Counter[str] = Counter()
+        for session in notes.get("sessions", {}).values():
+            filtered.update(session.get("units_dropped", {}))
+        dropped += [f"{n} units ({reason})" for reason, n in filtered.items() if n]
         if n := notes.get("onsets_left_out"):
             dropped.append(f"{n} onsets that match no frame")
         if n := notes.get("frames_outside_recording"):

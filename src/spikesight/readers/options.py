@@ -3,19 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from annotated_types import Interval, MinLen
 
 from ..util.validation import Number, Parsed, Section, Whole, as_tuple, not_boolean, option
 from .allen.options import AllenOptions
 
-PER_RECORDING = ("frame_times", "unit_table", "behaviour")  # one for all, or one for each
+PER_RECORDING = ("frame_times", "unit_table", "behaviour", "sync_pulses")  # one, or one each
 PATHS = ("recording", "movie", *PER_RECORDING)
 MAX_LATENCY = 2.0  # seconds
 
 Rate = Annotated[Number, Interval(gt=0, lt=1e12)]
 Names = Annotated[list[str], MinLen(1), Parsed(as_tuple)]
+Finite = Annotated[Number, Interval(gt=-1e15, lt=1e15)]
 Files = str | list[str | None] | None
 
 
@@ -23,6 +24,10 @@ def _check_latency(latency: Any) -> Any:
     if not (isinstance(not_boolean(latency), Real) and abs(float(latency)) <= MAX_LATENCY):
         raise ValueError(f"give it in seconds, up to {MAX_LATENCY:g}: 50 ms is 0.05")
     return latency
+
+
+def _two_levels(levels: Any) -> Any:
+    return levels.split(":") if isinstance(levels, str) else as_tuple(levels)
 
 
 class DefaultLatency(float):
@@ -34,7 +39,7 @@ class DataOptions(Section):
     """reading the recording"""
 
     recording: str | Annotated[list[str], MinLen(1)]
-    movie: str | None = option(None, "FILE", "a video, TIFF stack, folder of images, .npy or .npz")
+    movie: str | None = option(None, "FILE", "a video, TIFF stack, pictures, or file of arrays")
     frame_times: Files = option(
         None, "FILE", "a table of frame and start, or frame or repeat onsets, in seconds", True
     )
@@ -51,6 +56,24 @@ class DataOptions(Section):
     still_images: bool = option(False, help="the frames are separate pictures")
     crop: Whole | None = option(None, "N", "use the central N by N pixels")
     size: Whole | None = option(None, "N", "scale the long side to N pixels")
+    variable: str | None = option(None, "NAME", "the spikes, in a .mat, .npz or .nwb file")
+    count_axes: str | None = option(None, "ORDER", "such as units,frames,repeats")
+    movie_variable: str | None = option(None, "NAME", "the frames, in a file of arrays")
+    movie_axes: str | None = option(None, "ORDER", "such as height,width,frames")
+    grey_range: Annotated[tuple[Finite, Finite], Parsed(_two_levels)] | None = option(
+        None, "BLACK:WHITE", "the stored values that were shown as black and white"
+    )
+    id_column: str | None = option(None, "NAME[=IDS]", "the unit table's ids, and what they match")
+    first_frame: Literal[0, 1] | None = option(None, "N", "frames are numbered from 0 or 1")
+    edges: Literal["rising", "falling", "both"] | None = option(
+        None, "WHICH", "the edges that start a frame: rising, falling or both"
+    )
+    held_frames: bool = option(False, help="a gap in frame onsets is a held frame, not a lost one")
+    clock_offset: Finite | list[Finite] | None = option(
+        None, "SECONDS", "add this to frame times to reach the spikes' clock", True
+    )
+    sync_pulses: Files = option(None, "FILE", "a table of frame_clock and spike_clock", True)
+    skip_clock_check: bool = option(False, help="accept spikes that look misaligned")
     allen: AllenOptions | None = None
 
     def with_paths(self, change: Callable[[str], str]) -> "DataOptions":

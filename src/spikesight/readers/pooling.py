@@ -25,7 +25,8 @@ def pool(recordings: Mapping[str, Recording]) -> Recording:
         found = ", ".join(f"{name} is at {rate:.4g} Hz" for name, rate in rates.items())
         raise InputError(f"Frame rates differ: {found}. Pool recordings of one stimulus only.")
     movies = [part for part in parts if part.movie is not None]
-    if any(not np.array_equal(part.movie, movies[0].movie) for part in movies[1:]):  # type: ignore[arg-type]
+    others = [part.movie for part in movies if part.movie is not movies[0].movie]
+    if any(not np.array_equal(movie, movies[0].movie) for movie in others):  # type: ignore[arg-type]
         raise InputError(
             f"{', '.join(recordings)} hold different movies. Pool recordings of one stimulus only."
         )

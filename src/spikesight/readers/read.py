@@ -1,10 +1,13 @@
 """Put spikes, frame times, stimulus and unit table together as one `Recording`."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,15 +20,25 @@ from .allen.cache import source_files as allen_files
 from .allen.options import AllenOptions
 from .allen.reading import read_allen
 from .formats import phy
-from .formats.counts import read_behaviour
+from .formats.counts import check_axes, read_behaviour
 from .formats.detect import open_source
-from .options import PATHS, DataOptions, DefaultLatency
+from .formats.trials import trial_times
+from .options import PATHS, PER_RECORDING, DataOptions, DefaultLatency
 from .pooling import pool
-from .sources import existing, is_path, name_of, naming
+from .sources import existing, is_path, name_of, naming, refuse_unused
 from .spikes import Spikes, count_spikes
 from .stimuli import Movie, image_files, read_movie
+from .timing import clock
+from .timing.binning import Presentations
 from .timing.frame_times import Playback, read_frame_times
 from .units import in_areas, with_unit_table
+
+# Options by what they describe. One is refused where there is no such thing.
+FOR_MOVIE = ("movie_variable", "movie_axes", "grey_range")
+FOR_SPIKE_TIMES = ("frame_times", "labels", "sampling_rate", "first_frame", "edges", "held_frames")
+FOR_CLOCKS = ("clock_offset", "sync_pulses")
+
+log = logging.getLogger(__name__)
 
 
 def read_recording(
@@ -44,13 +57,25 @@ def read_recording(
     still_images: bool = False,
     crop: int | None = None,
     size: int | None = None,
+    variable: str | None = None,
+    count_axes: str | None = None,
+    movie_variable: str | None = None,
+    movie_axes: str | None = None,
+    grey_range: str | Sequence[float] | None = None,
+    id_column: str | None = None,
+    first_frame: int | None = None,
+    edges: str | None = None,
+    held_frames: bool = False,
+    clock_offset: float | Sequence[float] | None = None,
+    sync_pulses: Any = None,
+    skip_clock_check: bool = False,
     allen: AllenOptions | Mapping[str, Any] | None = None,
 ) -> Recording:
     """Read spikes and the stimulus that evoked them. docs/inputs.md describes every format.
 
     source: a file or folder; a counts array, a dict of spike times, a pynapple `TsGroup` or a
         SpikeInterface sorting; or a list of these to pool.
-    movie: a video, a TIFF stack, a folder of images, `.npy`, `.npz` or an array.
+    movie: a video, a TIFF stack, a folder or zip of pictures, a file of arrays, or an array.
     frame_times: a table of shown frames, frame onsets, or repeat onsets, in seconds.
     frame_rate: in Hz. It defaults to what the frame times or the video give.
     unit_table: areas and other columns, matched by unit id.
@@ -62,80 +87,107 @@ def read_recording(
     sampling_rate: spike times are sample numbers at this rate, in Hz.
     still_images: the frames are separate pictures, shown in any order.
     crop, size: reduce the movie as it is read; see `Framing`.
+    variable, movie_variable: which array of a file holds the spikes, and which the frames.
+    count_axes, movie_axes: their stored order, such as "height,width,frames".
+    grey_range: the stored values that were shown as black and as white.
+    id_column: the unit table's column of ids, or "column=ids" to say what they match.
+    first_frame, edges, held_frames: settle frame times that have two readings.
+    clock_offset: seconds to add to frame times, to reach the clock of the spikes.
+    sync_pulses: a table with each pulse's time on `frame_clock` and on `spike_clock`.
+    skip_clock_check: accept spikes that look misaligned.
     allen: which of the Allen Institute's sessions and units to use; see `AllenOptions`.
 
-    When pooling, `frame_times`, `unit_table` and `behaviour` are one for all or a list of one each.
+    When pooling, the tables, `behaviour` and `clock_offset` are one for all or a list of one each.
     """
-    numbers = {"frame_rate": frame_rate, "sampling_rate": sampling_rate, "latency": latency}
-    checked = validated(DataOptions, {"recording": "", **numbers})
-    frame_rate, sampling_rate = checked.frame_rate, checked.sampling_rate
-    options = AllenOptions.parse(allen)
-    framing = None if crop is None and size is None else Framing(crop, size)
-    areas = None if areas is None else [str(area) for area in _listed(areas)]
+    keywords = dict(locals())
+    # These may be objects in memory, and are checked as they are read.
+    objects = {name: keywords.pop(name) for name in (*PATHS[1:], "allen", "crop", "size")}
+    del keywords["source"]
+    options = validated(DataOptions, {"recording": "", **keywords})
+    options = replace(
+        options, **{**objects, "latency": latency, "allen": AllenOptions.parse(allen)}
+    )
     sources = [source] if _is_spike_trains(source) else _listed(source)
     if not sources:
         raise InputError("The list of recordings is empty. Name at least one.")
     names = _session_names(sources)
-    all_times = _one_each(frame_times, len(sources), "frame_times")
-    behaviours = _one_each(behaviour, len(sources), "behaviour")
     shares_table = len(_listed(unit_table)) == 1
-    tables = _one_each(None if shares_table else unit_table, len(sources), "unit_table")
-    for path in filter(is_path, [*all_times, *behaviours, *_listed(unit_table)]):
+    each = {
+        name: _one_each(options, name, len(sources)) for name in (*PER_RECORDING, "clock_offset")
+    }
+    for path in filter(is_path, chain(*each.values())):
         existing(path)  # before the slow work
-    shown = None if movie is None else read_movie(movie, framing)
+    if unit_table is None:
+        refuse_unused("There is no unit table", id_column=id_column)
+    shown = None if movie is None else read_movie(movie, _framing(options), options)
 
     parts = {}
-    for name, one, times, table, traces in zip(
-        names, sources, all_times, tables, behaviours, strict=True
-    ):
+    for at, (name, one) in enumerate(zip(names, sources, strict=True)):
+        own = replace(options, **{key: values[at] for key, values in each.items()})
         with naming(one):
-            if _is_allen(one, options):
-                _refuse_unused("This is Allen data", frame_times=times, labels=labels)
-                part = read_allen(
-                    Path(one),
-                    options,
-                    stimulus=stimulus,
-                    areas=areas if len(sources) == 1 and unit_table is None else None,
-                    latency=latency,
-                    framing=framing,
-                )
-            elif isinstance(opened := open_source(one, sampling_rate), Spikes):
-                playback = Playback(
-                    n_frames=len(shown.frames) if shown else None,
-                    frame_rate=frame_rate,
-                    video_rate=shown.frame_rate if shown else None,
-                    still_images=still_images,
-                )
-                part = _binned(opened, times, playback, stimulus, labels, latency)
-            else:
-                is_met = latency in (0, opened.latency) or isinstance(latency, DefaultLatency)
-                delay = None if is_met else latency
-                unused = {"frame_times": times, "latency": delay, "labels": labels}
-                _refuse_unused("The spikes are already counted in frames", **unused)
-                part = opened
-        if table is not None:
-            part = with_unit_table(part, table)
-        if traces is not None:
-            with naming(traces):
-                part = replace(part, behaviour={**part.behaviour, **read_behaviour(traces)})
-        if frame_rate:
-            part = replace(part, frame_rate=float(frame_rate))
-        parts[name] = replace(part, movie=None, framing=None) if shown else part
+            part = _read_one(one, own, shown, is_alone=len(sources) == 1)
+        if own.unit_table is not None and not shares_table:
+            part = with_unit_table(part, own.unit_table, id_column)
+        if own.behaviour is not None:
+            with naming(own.behaviour):
+                part = replace(part, behaviour={**part.behaviour, **read_behaviour(own.behaviour)})
+        parts[name] = part
 
     recording = pool(parts) if len(parts) > 1 else parts[names[0]]
-    if shares_table and _listed(unit_table)[0] is not None:
-        recording = with_unit_table(recording, _listed(unit_table)[0])
-    with naming(*sources, movie):
-        recording = _with_movie(recording, shown, framing)
-    if areas is not None:
+    if shares_table and each["unit_table"][0] is not None:
+        recording = with_unit_table(recording, each["unit_table"][0], id_column)
+    if options.areas is not None:
         with naming(*sources):
-            recording = in_areas(recording, areas)
-    inputs = (sources, movie, frame_times, unit_table, behaviour)
-    return replace(
+            recording = in_areas(recording, options.areas)
+    inputs = (sources, *(objects[role] for role in PATHS[1:]))
+    return replace(recording, provenance={**recording.provenance, "inputs": _describe(inputs)})
+
+
+def _read_one(source: Any, options: DataOptions, movie: Movie | None, is_alone: bool) -> Recording:
+    """One recording with its movie, checked for a clock that is out."""
+    framing, opened = _framing(options), None
+    if _is_allen(source, allen := AllenOptions.parse(options.allen)):
+        _refuse(
+            options, "This is Allen data", *FOR_SPIKE_TIMES, *FOR_CLOCKS, "variable", "count_axes"
+        )
+        recording = read_allen(
+            Path(source),
+            allen,
+            stimulus=options.stimulus,
+            areas=options.areas if is_alone and options.unit_table is None else None,
+            latency=options.latency,
+            framing=framing,
+        )
+    elif isinstance(opened := open_source(source, options), Spikes):
+        recording, movie = _binned(source, opened, options, movie)
+    else:
+        recording, stored = opened
+        is_met = options.latency in (0, recording.latency)
+        unused = () if is_met or isinstance(options.latency, DefaultLatency) else ("latency",)
+        reason = "The spikes are already counted in frames"
+        _refuse(options, reason, *FOR_SPIKE_TIMES, *FOR_CLOCKS, "stimulus", *unused)
+        if movie is None and stored is not None:
+            movie = read_movie(stored, framing, options)
+
+    recording = replace(
         recording,
-        still_images=bool(still_images) or recording.still_images,
-        provenance={**recording.provenance, "inputs": _describe(inputs)},
+        frame_rate=options.frame_rate
+        or recording.frame_rate
+        or (movie.frame_rate if movie else None),
+        still_images=options.still_images or recording.still_images,
     )
+    if movie is not None:
+        recording = _with_movie(recording, movie)
+    else:
+        _refuse(options, "No movie is read", *FOR_MOVIE)
+        if framing and recording.movie is not None:
+            recording = recording.reframed(framing)
+    # Allen aligned its own clocks, and a saved recording was checked when it was first read.
+    if not options.skip_clock_check and opened and "inputs" not in recording.provenance:
+        clock.check_repeats(recording)
+        if isinstance(opened, Spikes):
+            clock.check_offset(recording)
+    return recording
 
 
 def read_options(options: DataOptions) -> Recording:
@@ -158,9 +210,9 @@ def source_files(options: DataOptions) -> list[Path]:
 
 def _files_in(path: Path, role: str) -> list[Path]:
     if role == "recording" and (folder := phy.find_folder(path)):
-        return [folder / name for name in phy.FILES if (folder / name).exists()]
+        return phy.files(folder)
     if path.is_dir():
-        return image_files(path) if role == "movie" else []
+        return image_files(path.iterdir()) if role == "movie" else []
     return [path]
 
 
@@ -182,32 +234,94 @@ def _is_allen(source: Any, options: AllenOptions) -> bool:
 
 
 def _binned(
-    spikes: Spikes,
-    frame_times: Any,
-    playback: Playback,
-    stimulus: str | None,
-    labels: str | Sequence[str] | None,
-    latency: float,
-) -> Recording:
-    if frame_times is None and spikes.frame_times is None:
+    source: Any, spikes: Spikes, options: DataOptions, movie: Movie | None
+) -> tuple[Recording, Movie | None]:
+    """Count the spikes. Without a `movie`, any that is stored with them is read and returned."""
+    if spikes.is_by_trial:
+        _refuse(options, "Spikes are timed from each trial's start", "frame_times", "sync_pulses")
+    else:
+        _refuse(options, "These are spike times", "count_axes")
+    if not options.skip_clock_check:
+        clock.check_order(spikes.trains)
+    if movie is None and spikes.movies and options.frame_times is None:
+        only = next(iter(spikes.movies)) if spikes.frame_times["stimulus"].nunique() == 1 else ""
+        if place := options.movie_variable or spikes.movies.get(options.stimulus or only):
+            movie = read_movie(source, _framing(options), replace(options, movie_variable=place))
+    with naming(options.frame_times):
+        shown, notes = _presentations(spikes, options, movie)
+    if n_unplaced := notes.get("onsets_left_out"):
+        log.warning("%d frame onsets cannot be matched to a frame, and are left out.", n_unplaced)
+    if n_absent := int((~shown.shown).sum()):
+        log.warning("%d of %d frames have no time, and are missing.", n_absent, shown.shown.size)
+    shown = clock.on_spike_clock(shown, cast(float, options.clock_offset), options.sync_pulses)
+    recording = count_spikes(spikes.labelled(options.labels), shown, options.latency)
+    if spikes.is_by_trial and options.count_axes is None:
+        check_axes(recording.counts)
+    return replace(recording, provenance={**recording.provenance, **notes}), movie
+
+
+def _presentations(
+    spikes: Spikes, options: DataOptions, movie: Movie | None
+) -> tuple[Presentations, dict[str, Any]]:
+    """Read the frame times, unless they would suit the movie's last axis as well as its first."""
+    times = spikes.frame_times if options.frame_times is None else options.frame_times
+    if times is None:
         raise InputError(
             "There are spike times but no frame times. Say when frames were shown with "
             "--frame-times (`frame_times` in Python and params.yaml)."
         )
-    playback = replace(playback, frame_rate=playback.frame_rate or spikes.frame_rate)
-    times = spikes.frame_times if frame_times is None else frame_times
-    with naming(frame_times):
-        presentations, notes = read_frame_times(times, playback, stimulus, spikes.sampling_rate)
-    spikes = spikes.labelled(None if labels is None else _listed(labels))
-    recording = count_spikes(spikes, presentations, latency)
-    return replace(recording, provenance={**recording.provenance, **notes})
+
+    def read(n_frames: int | None) -> tuple[Presentations, dict[str, Any]]:
+        playback = Playback(
+            n_frames,
+            frame_rate=options.frame_rate or spikes.frame_rate,
+            video_rate=movie.frame_rate if movie else None,
+            video_times=movie.times if movie else None,
+            still_images=options.still_images,
+            first_frame=options.first_frame,
+            edges=options.edges,
+            held_frames=options.held_frames,
+        )
+        table = trial_times(times, n_frames, playback.rate) if spikes.is_by_trial else times
+        return read_frame_times(table, playback, options.stimulus, spikes.sampling_rate)
+
+    if movie and movie.other_length:
+        is_whole = {}  # for each length that the times fit, whether they show every frame
+        for length in (len(movie.frames), movie.other_length):
+            with suppress(InputError):
+                is_whole[length] = read(length)[0].shown.all()
+        if is_whole.get(movie.other_length, -1) >= is_whole.get(len(movie.frames), 0):
+            raise _unclear_axes(movie)
+    return read(len(movie.frames) if movie else None)
 
 
-def _with_movie(recording: Recording, movie: Movie | None, framing: Framing | None) -> Recording:
-    if movie is not None:
-        rate = recording.frame_rate or movie.frame_rate
-        return replace(recording, movie=movie.frames, framing=movie.framing, frame_rate=rate)
-    return recording.reframed(framing) if framing and recording.movie is not None else recording
+def _with_movie(recording: Recording, movie: Movie) -> Recording:
+    if recording.n_frames == movie.other_length:
+        raise _unclear_axes(movie)
+    if recording.n_frames != len(movie.frames):
+        raise InputError(
+            f"The spikes cover {recording.n_frames} frames but the movie has {len(movie.frames)}. "
+            "Check that this is the movie shown, or give --count-axes or --movie-axes."
+        )
+    return replace(recording, movie=movie.frames, framing=movie.framing)
+
+
+def _unclear_axes(movie: Movie) -> InputError:
+    return InputError(
+        f"The movie could have {len(movie.frames)} frames along its first axis or "
+        f"{movie.other_length} along its last. Give --movie-axes frames,height,width or "
+        "height,width,frames."
+    )
+
+
+def _framing(options: DataOptions) -> Framing | None:
+    is_given = options.crop is not None or options.size is not None
+    return Framing(options.crop, options.size) if is_given else None
+
+
+def _refuse(options: DataOptions, reason: str, *names: str) -> None:
+    given = {name: getattr(options, name) for name in names}
+    refuse_unused(reason, **{name: value for name, value in given.items() if value is not False})
 
 
 def _listed(value: Any) -> list[Any]:
@@ -219,13 +333,16 @@ def _is_spike_trains(source: Any) -> bool:
     return (
         isinstance(source, list | tuple)
         and len(source) > 0
-        and all(isinstance(x, list | np.ndarray) and np.ndim(x[:1]) == 1 for x in source)
+        and all(
+            hasattr(x, "t") or (isinstance(x, list | np.ndarray) and np.ndim(x[:1]) == 1)
+            for x in source
+        )
     )
 
 
-def _one_each(value: Any, n_recordings: int, name: str) -> list[Any]:
-    values = _listed(value)
-    if values and isinstance(values[0], Real):
+def _one_each(options: DataOptions, name: str, n_recordings: int) -> list[Any]:
+    values = _listed(value := getattr(options, name))
+    if name == "frame_times" and values and isinstance(values[0], Real):
         values = [value]
     if len(values) not in (1, n_recordings):
         raise InputError(
@@ -249,8 +366,3 @@ def _session_names(sources: list[Any]) -> list[str]:
             if len(set(names)) == len({path.resolve() for path in paths}) == len(paths):
                 return names
     raise InputError(f"{', '.join(map(str, paths))} name one recording twice. List each once.")
-
-
-def _refuse_unused(reason: str, **given: Any) -> None:
-    if unused := [name for name, value in given.items() if value is not None]:
-        raise InputError(f"{reason}, so `{unused[0]}` would have no effect. Leave it out.")

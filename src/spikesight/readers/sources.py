@@ -39,3 +39,8 @@ def naming(*sources: Any) -> Iterator[None]:
             error.args = (f"{', '.join(names)}: {error}",)
         vars(error)["is_named"] = True
         raise
+
+
+def refuse_unused(reason: str, **given: Any) -> None:
+    if unused := [name for name, value in given.items() if value is not None]:
+        raise InputError(f"{reason}, so `{unused[0]}` would have no effect. Leave it out.")

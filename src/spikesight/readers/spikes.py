@@ -28,6 +28,8 @@ class Spikes:
     """A vector of spike times, in seconds, for each row of `units`.
 
     frame_times, frame_rate: those stored with the spikes, as `read_frame_times` takes them.
+    movies: where in the same file the pictures of each stimulus are.
+    is_by_trial: the clock was made up, by laying trials one after another.
     observed: for each unit, the (start, stop) rows during which it was recorded.
     invalid: (start, stop) rows during which no unit was.
     """
@@ -37,6 +39,8 @@ class Spikes:
     sampling_rate: float | None = None
     frame_times: Any = None
     frame_rate: float | None = None
+    movies: Mapping[str, str] = field(default_factory=dict)
+    is_by_trial: bool = False
     observed: Sequence[np.ndarray] | None = None
     invalid: np.ndarray | None = None
     simulated: bool = False
@@ -77,7 +81,7 @@ def check_spike_count(n_spikes: int) -> None:
 def in_seconds(times: Any, ticks: float | None, what: str = "Spike times") -> np.ndarray:
     """A float64 vector, from a row or column that counts `ticks` to the second."""
     try:
-        values = np.asarray(times)
+        values = np.asarray(getattr(times, "t", times))  # `t` is pynapple's
     except ValueError:
         values = np.empty(0, object)
     if values.dtype.kind not in "uif" or values.size not in (0, max(values.shape, default=1)):
@@ -157,7 +161,8 @@ def count_spikes(spikes: Spikes, presentations: Presentations, latency: float) -
         )
     repeats = np.flatnonzero(mask.any(axis=(1, 2)))
     examples = recording.example_spikes
-    kept = slice(repeats[0], repeats[-1] + 1)
+    # Repeats whose onsets were lost keep their place, so that the others keep their numbers.
+    kept = slice(repeats[0] - presentations.repeat.min(), repeats[-1] + 1)
     return replace(
         recording,
         counts=recording.counts[kept],
@@ -216,18 +221,9 @@ def _during_recording(trains: list[np.ndarray], start: np.ndarray, stop: np.ndar
     recorded = (stop > first - margin) & (start < last + margin)
     overlap = np.mean((stop > first) & (start < last))
     if recorded.mean() < 0.5 or overlap == 0:
-        cause = "The two may be on different clocks: subtract the offset between them."
-        if typical > 1:
-            cause = f"Spike times look like milliseconds or samples. {NOT_SECONDS}"
-        elif stop[-1] - start[0] > 100 * (last - first):
-            cause = (
-                "Frame times may be in milliseconds or samples, or spike times may be in seconds "
-                "already and need no --sampling-rate."
-            )
-        elif overlap > 0:
-            cause = (
-                "Spike times may restart with each trial, or the clocks may differ. If the "
-                "recording did stop early, list only the frames shown while it ran."
-            )
-        raise InputError(f"{spans} Only {overlap:.0%} of frames overlap the spikes. {cause}")
+        raise InputError(
+            f"{spans} Only {overlap:.0%} of frames overlap the spikes. For different clocks, give "
+            "--clock-offset or --sync-pulses. Spike times must not restart with each trial, and "
+            "those in seconds need no --sampling-rate; milliseconds need 1000."
+        )
     return recorded

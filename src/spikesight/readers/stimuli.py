@@ -1,89 +1,103 @@
 """Read a stimulus frame by frame, as grey levels from 0 to 255."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-from PIL import Image, ImageSequence
+from PIL import Image, ImageOps, ImageSequence
 from tqdm import tqdm
 
 from ..data.framing import Framing
 from ..util.errors import InputError
-from .formats.arrays import read_npy, read_variables
-from .formats.columns import match_columns
-from .sources import existing, is_path, naming
+from ..util.files import MAX_ARCHIVE_BYTES
+from .formats.arrays import choose, in_order, read_npy, read_variables
+from .formats.columns import named
+from .options import DataOptions
+from .sources import existing, is_path, naming, refuse_unused
 
 MAX_SHOWN_BYTES = 2**30  # a larger movie is scaled to the working size as it is read
 MAX_MOVIE_BYTES = 8 * 2**30
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".gif", ".webp")
+HDF5_SUFFIXES = (".h5", ".hdf5", ".nwb")
 NAMES = {"movie": ("frames", "stimulus", "images", "video")}
-# Black and white, in the order tried. Cameras put 10 or 12 bits into 16-bit files.
-RANGES = ((0, 1), (-1, 1), (0, 255), (0, 1023), (0, 4095), (0, 65535))
+AXES = ("frames", "height", "width", "colour")
+# Black and white in the order tried, each with the share of it that a movie must span.
+RANGES = {(0, 1): 0.25, (-1, 1): 0.6, (0, 255): 0.125, (-128, 127): 0.6, (0, 65535): 0.25}
+OVERSHOOT = 0.1  # of the range, which resampling can cause
+PHOTOMETRIC = 262  # the TIFF tag that is 0 where the lowest value is white
+_UNREADABLE = OSError, ValueError, TypeError, SyntaxError, BadZipFile, Image.DecompressionBombError
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 
 
 @dataclass(frozen=True, eq=False)
 class Movie:
-    """Grey uint8 frames (frames, height, width), and the framing they were reduced with."""
+    """Grey uint8 frames (frames, height, width), and the framing they were reduced with.
+
+    times: when each frame starts, in a video whose frames are unevenly spaced.
+    other_length: the number of frames if the array is (height, width, frames), where it could be.
+    """
 
     frames: np.ndarray
     framing: Framing | None = None
     frame_rate: float | None = None
+    times: np.ndarray | None = None
+    other_length: int | None = None
 
 
 @dataclass(frozen=True)
 class _Stream:
-    """`frames` starts a new pass each time it is called. A video's `length` is an estimate."""
+    """`frames` starts a new pass each time it is called. `length` may be an estimate."""
 
     frames: Callable[[], Iterator[np.ndarray]]
     length: int
     frame_rate: float | None = None
-    is_grey: bool = False
+    times: np.ndarray | None = None
+    other_length: int | None = None
 
 
-def read_movie(source: Any, framing: Framing | None = None) -> Movie:
-    """From a video, a TIFF stack, a folder of images, `.npy`, `.npz`, or an array."""
+def read_movie(
+    source: Any, framing: Framing | None = None, options: DataOptions | None = None
+) -> Movie:
+    """From a video, a TIFF stack, a folder or zip of pictures, a file of arrays, or an array."""
+    options = options or DataOptions("")
     with naming(source):
-        stream = _open(source)
-        frames = stream.frames() if stream.is_grey else _grey_frames(stream)
-        first = next(frames, None)
+        stream = _open(source, options)
+        first = next(stream.frames(), None)
         if first is None:
             raise InputError("The movie has no frames. Check the path.")
-        if framing is None and stream.length * first.size > MAX_SHOWN_BYTES:
+        height, width = first.shape[:2]
+        if framing is None and stream.length * height * width > MAX_SHOWN_BYTES:
             framing = Framing()
-        shape = framing.shape(*first.shape) if framing else first.shape
+        shape = framing.shape(height, width) if framing else (height, width)
         _check_size(stream.length, shape)
 
         pixels = bytearray()  # grows in place, so the movie is never held twice
-        progress = tqdm(
-            chain([first], frames), "Reading movie", stream.length, False, disable=None, delay=1
-        )
+        frames = _grey_frames(stream, options.grey_range)
+        progress = tqdm(frames, "Reading movie", stream.length, False, disable=None, delay=1)
         for index, frame in enumerate(progress):
             kept = framing.apply(frame[None])[0] if framing else frame
             if kept.shape != shape:
                 raise InputError(
                     f"Frame {index} is {frame.shape[0]}×{frame.shape[1]} and the first is "
-                    f"{first.shape[0]}×{first.shape[1]}. Save them at one size, or give --crop."
+                    f"{height}×{width}. Save them at one size, or give --crop."
                 )
             _check_size(index + 1, shape)
             pixels += kept.tobytes()
-    return Movie(np.frombuffer(pixels, np.uint8).reshape(-1, *shape), framing, stream.frame_rate)
+    movie = np.frombuffer(pixels, np.uint8).reshape(-1, *shape)
+    times = None if stream.times is None else stream.times[-len(movie) :]
+    return Movie(movie, framing, stream.frame_rate, times, stream.other_length)
 
 
-def image_files(folder: Path) -> list[Path]:
-    """In natural order: `frame2` comes before `frame10`."""
+def image_files(paths: Iterable[Path]) -> list[Path]:
+    """The pictures among these, in natural order: `frame2` comes before `frame10`."""
     from natsort import natsorted, ns
 
-    images = (
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
-    )
-    return natsorted(sorted(images), key=lambda path: path.stem, alg=ns.IGNORECASE)
+    images = (x for x in paths if x.suffix.lower() in IMAGE_SUFFIXES and x.name[0] != ".")
+    return natsorted(sorted(images), lambda x: (str(x.parent), x.stem), alg=ns.IGNORECASE)
 
 
 def _check_size(n_frames: int, shape: tuple[int, ...]) -> None:
@@ -94,48 +108,104 @@ def _check_size(n_frames: int, shape: tuple[int, ...]) -> None:
         )
 
 
-def _open(source: Any) -> _Stream:
-    if not is_path(source):
-        return _array(source)
-    path = existing(source)
-    if path.is_dir():
-        files = image_files(path)
-        if not files:
-            raise InputError(
-                f"The folder has no images. Save frames as {', '.join(IMAGE_SUFFIXES)}."
-            )
-        return _Stream(lambda: chain.from_iterable(map(_pages, files)), len(files))
-    suffix = path.suffix.lower()
-    if suffix == ".npy":
-        return _array(read_npy(path))
-    if suffix == ".npz":
-        arrays = read_variables(path)
-        at = 0 if len(arrays) == 1 else match_columns(arrays, NAMES).get("movie")
-        if at is None:
-            raise InputError(f"The file holds {', '.join(arrays)}. Save the frames as `movie`.")
-        return _array(list(arrays.values())[at])
-    if suffix == ".mat":
-        raise InputError("Movies are not read from .mat files. Save a TIFF stack or a video.")
-    return _tiff(path) if suffix in (".tif", ".tiff") else _video(path)
+def _open(source: Any, options: DataOptions) -> _Stream:
+    axes, variable = options.movie_axes, options.movie_variable
+    suffix = existing(source).suffix.lower() if is_path(source) else None
+    if suffix in (".npz", ".mat"):
+        variables = read_variables(Path(source))
+        stacks = {k: v for k, v in variables.items() if getattr(v, "ndim", 0) > 2}
+        likely = list(named(stacks, NAMES).values() or stacks)
+        name = choose(variables, likely, variable, "--movie-variable")
+        return _array(variables[name], axes, is_matlab=suffix == ".mat")
+    if suffix in HDF5_SUFFIXES and not _is_npy(Path(source)):
+        return _hdf5(Path(source), variable, axes)
+    refuse_unused("The movie is not in a file of named arrays", movie_variable=variable)
+    if suffix is None:
+        return _array(source, axes)
+    path, has_range = Path(source), options.grey_range is not None
+    if suffix in (".npy", *HDF5_SUFFIXES):  # Allen's templates are .npy files named .h5
+        return _array(read_npy(path), axes)
+    refuse_unused("The movie is not an array", movie_axes=axes)
+    if path.is_dir() or suffix == ".zip":
+        return _pictures(path, has_range)
+    if suffix in (".tif", ".tiff"):
+        return _tiff(path, has_range)
+    from .formats.video import video_frames, video_timing
+
+    return _Stream(lambda: video_frames(path), *video_timing(path))
 
 
-def _array(source: Any) -> _Stream:
+def _is_npy(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(6) == np.lib.format.MAGIC_PREFIX
+
+
+def _array(source: Any, axes: str | None, is_matlab: bool = False) -> _Stream:
     try:
         movie = np.asarray(source)
     except ValueError:
         raise InputError("The frames differ in size. Bring them to one size.") from None
-    if movie.ndim == 4 and movie.shape[3] > 4 and movie.shape[1] <= 4:
+    shape = movie.shape
+    if axes is not None:
+        movie = in_order(movie, axes, AXES, "--movie-axes")
+    elif movie.ndim == 4 and shape[3] > 4 and shape[1] <= 4:
         movie = np.moveaxis(movie, 1, 3)
     is_colour = movie.ndim == 4 and movie.shape[3] <= 4
     if not (movie.ndim == 3 or is_colour) or movie.dtype.kind not in "buif" or movie.size == 0:
         raise InputError(
-            f"The movie is {movie.dtype} with shape {movie.shape}. Give numbers with shape "
-            "(frames, height, width), or (frames, height, width, 3) for colour."
+            f"The movie is {movie.dtype} with shape {shape}. Give numbers with shape (frames, "
+            "height, width) and any colour last, or give their order with --movie-axes."
         )
-    return _Stream(lambda: iter(movie), len(movie))
+    could_end_in_frames = is_matlab or shape[0] <= max(shape[1:])
+    is_doubtful = axes is None and movie.ndim == 3 and could_end_in_frames
+    return _Stream(lambda: iter(movie), len(movie), other_length=shape[2] if is_doubtful else None)
 
 
-def _tiff(path: Path) -> _Stream:
+def _hdf5(path: Path, variable: str | None, axes: str | None) -> _Stream:
+    import h5py
+
+    try:
+        with h5py.File(path, "r") as file:
+            names: list[str] = []
+            file.visit(names.append)
+            stacks = [
+                name
+                for name in names
+                if getattr(file[name], "ndim", 0) > 2 or f"{name}/order_of_images" in file
+            ]
+            if variable not in (None, *stacks) and variable in file:  # a link
+                stacks.append(variable)
+            likely = list(named(dict.fromkeys(stacks), NAMES).values() or stacks)
+            node = file[choose(stacks, likely, variable, "--movie-variable")]
+            is_set = isinstance(node, h5py.Group)
+            parts = [file[image] for image in node["order_of_images"]] if is_set else [node]
+            if sum(part.nbytes for part in parts) > MAX_ARCHIVE_BYTES:
+                raise InputError("The frames are past the limit of 16 GiB. Save them as a video.")
+            stream = _array([part[()] for part in parts] if is_set else node[()], axes)
+    except (OSError, KeyError) as error:
+        raise InputError(
+            f"Cannot read frames from this as HDF5 ({error}). Save it again."
+        ) from None
+    return replace(stream, other_length=None) if path.suffix.lower() == ".nwb" else stream
+
+
+def _pictures(path: Path, has_range: bool) -> _Stream:
+    try:
+        archive = None if path.is_dir() else ZipFile(path)
+    except BadZipFile as error:
+        raise InputError(f"The archive is damaged ({error}). Copy it again.") from None
+    files = image_files(map(Path, archive.namelist()) if archive else path.iterdir())
+    if not files:
+        raise InputError(f"There are no images. Save frames as {', '.join(IMAGE_SUFFIXES)}.")
+
+    def frames() -> Iterator[np.ndarray]:
+        for file in files:
+            yield from _pages(file, has_range, archive)
+
+    return _Stream(frames, len(files))
+
+
+def _tiff(path: Path, has_range: bool) -> _Stream:
     import tifffile
 
     try:
@@ -144,85 +214,47 @@ def _tiff(path: Path) -> _Stream:
             # Only a memory map reaches all of a large ImageJ stack, which lists a single page.
             is_plain = len(series) == 1 and series[0].keyframe.photometric in (1, 2)
             if is_plain and series[0].dataoffset is not None:
-                return _array(tifffile.memmap(path, mode="r"))
-            return _Stream(lambda: _pages(path), len(tiff.pages))
+                return replace(_array(tifffile.memmap(path, mode="r"), None), other_length=None)
+            return _Stream(lambda: _pages(path, has_range), len(tiff.pages))
     except InputError:
         raise
     except (ValueError, IndexError, tifffile.TiffFileError) as error:
         raise InputError(f"Cannot read the TIFF stack ({error}). Copy or save it again.") from None
 
 
-def _pages(path: Path) -> Iterator[np.ndarray]:
+def _pages(path: Path, has_range: bool, archive: ZipFile | None = None) -> Iterator[np.ndarray]:
+    """The stored values of each page."""
     try:
-        with Image.open(path) as image:
-            for page in ImageSequence.Iterator(image):
-                is_deep = page.mode.startswith(("I", "F"))
-                yield np.asarray(page if is_deep else page.convert("L"))
-    except (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError) as error:
+        with Image.open(archive.open(path.as_posix()) if archive else path) as image:
+            is_inverted = getattr(image, "tag_v2", {}).get(PHOTOMETRIC) == 0
+            for page in ImageSequence.Iterator(image) if has_range or not is_inverted else ():
+                if not page.mode.startswith(("I", "F")):
+                    page = ImageOps.invert(page.convert("L")) if is_inverted else page.convert("L")
+                yield np.asarray(page)
+    except _UNREADABLE as error:
         raise InputError(f"Cannot read {path} ({error}). Copy or save it again.") from None
-
-
-def _video(path: Path) -> _Stream:
-    import av
-
-    def opened() -> Any:
-        # A playlist must not be able to send FFmpeg to the network.
-        return av.open(str(path.resolve()), options={"protocol_whitelist": "file"})
-
-    def unreadable(cause: Any) -> InputError:
-        return InputError(
-            f"Cannot read this as a video ({cause}). If it is truncated, copy it again. Other "
-            "formats are a TIFF stack, a folder of images, .npy and .npz."
+    if is_inverted and not has_range:
+        raise InputError(
+            f"{path} is marked min-is-white, which some programs obey and others do not. Say what "
+            "was shown with --grey-range BLACK:WHITE, such as 255:0 or 0:255."
         )
 
-    def frames() -> Iterator[np.ndarray]:
-        try:
-            with opened() as container:
-                container.streams.video[0].thread_type = "AUTO"
-                yield from map(_video_grey, container.decode(video=0))
-        except av.FFmpegError as error:
-            raise unreadable(error.strerror) from None
 
-    try:
-        with opened() as container:
-            if not container.streams.video:
-                raise unreadable("it has no pictures")
-            video = container.streams.video[0]
-            rate = float(video.average_rate or video.guessed_rate or 0)
-            length = video.frames or round((container.duration or 0) / av.time_base * rate)
-    except av.FFmpegError as error:
-        raise unreadable(error.strerror) from None
-    return _Stream(frames, length, rate or None, is_grey=True)
-
-
-_FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
-_EXPANDED = np.clip(np.rint((np.arange(256) - 16) * 255 / 219), 0, 255).astype(int).tolist()
-
-
-def _video_grey(frame: Any) -> np.ndarray:
-    """Most videos store black as 16 and white as 235, and a screen shows them as 0 and 255."""
-    name = frame.format.name
-    if not (name == "gray" or (name.startswith("yuv") and name.endswith("p"))):
-        return np.asarray(frame.to_image().convert("L"))
-    plane = frame.planes[0]
-    luma = Image.frombuffer("L", (frame.width, frame.height), plane, "raw", "L", plane.line_size, 1)
-    is_full = name.startswith(("gray", "yuvj")) or frame.color_range == _FULL_RANGE
-    return np.asarray(luma if is_full else luma.point(_EXPANDED))
-
-
-def _grey_frames(stream: _Stream) -> Iterator[np.ndarray]:
+def _grey_frames(stream: _Stream, given: tuple[float, float] | None) -> Iterator[np.ndarray]:
     """One black and one white level serve the whole movie, so that frames stay comparable."""
 
     @cache
-    def levels(dtype: np.dtype) -> tuple[int, int]:
-        alike = (_colours(frame) for frame in stream.frames() if frame.dtype == dtype)
-        extremes = np.array([(frame.min(), frame.max()) for frame in alike], np.float64)
-        return _black_and_white(extremes.min(), extremes.max(), dtype)
+    def levels(dtype: np.dtype) -> tuple[float, float]:
+        low, high = np.inf, -np.inf
+        for frame in (_colours(frame) for frame in stream.frames() if frame.dtype == dtype):
+            low, high = np.minimum(low, float(frame.min())), np.maximum(high, float(frame.max()))
+            if dtype == np.uint8 and not given and high - low > 255 * RANGES[0, 255]:
+                break  # no later frame can change the answer
+        return _black_and_white(low, high, given)
 
     for frame in map(_colours, stream.frames()):
-        is_bytes = frame.dtype == np.uint8 and frame.max() > 1
-        black, white = (0, 255) if is_bytes else levels(frame.dtype)
-        if frame.ndim == 3 or not is_bytes:
+        black, white = levels(frame.dtype)
+        if frame.ndim == 3 or frame.dtype != np.uint8 or (black, white) != (0, 255):
             grey = frame @ LUMA if frame.ndim == 3 else frame
             scaled = (grey.astype(np.float32) - black) * (255 / (white - black))
             frame = np.clip(np.rint(scaled), 0, 255).astype(np.uint8)
@@ -236,14 +268,17 @@ def _colours(frame: np.ndarray) -> np.ndarray:
     return frame[..., :3] if frame.shape[2] >= 3 else frame[..., 0]
 
 
-def _black_and_white(low: float, high: float, dtype: np.dtype) -> tuple[int, int]:
-    for black, white in RANGES:
-        # Resampling overshoots a little. Values that fill a sliver of a range are on another scale.
-        slack = 0.1 * (white - black) * (dtype.kind == "f")
-        fills = white == 1 or dtype.kind != "f" or high > white / 16
-        if black - slack <= low and high <= white + slack and fills:
-            return black, white
+def _black_and_white(
+    low: float, high: float, given: tuple[float, float] | None
+) -> tuple[float, float]:
+    for levels, least in ({given: 0.0} if given else RANGES).items():
+        bottom, top = sorted(levels)
+        span = (high - low) / (top - bottom or np.nan)
+        slack = OVERSHOOT * (top - bottom) if span > 0.6 else 0
+        if bottom - slack <= low and high <= top + slack and (span >= least or span == 0):
+            return levels
+    fault = f"do not fit {given[0]:g}:{given[1]:g}" if given else "fill no usual range"
     raise InputError(
-        f"Pixel values run from {low:g} to {high:g}, so black and white are unclear. "
-        "Scale the movie to 0–1 or 0–255, without NaN."
+        f"Pixel values run from {low:g} to {high:g}, and {fault}, so black and white are unclear. "
+        "Give the values shown as those with --grey-range=BLACK:WHITE, and remove any NaN."
     )

@@ -11,7 +11,7 @@ import pandas as pd
 from ..data.anatomy import in_order
 from ..data.recording import UNKNOWN_AREA, Recording
 from ..util.errors import InputError
-from .formats.columns import UNIT_COLUMNS, id_text, match_columns, text, unit_ids
+from .formats.columns import LABEL, UNIT, UNIT_COLUMNS, id_text, named, plain_name, text, unit_ids
 from .formats.tables import read_table
 from .formats.values import place, require_values
 from .sources import name_of, naming
@@ -35,8 +35,7 @@ def describe_units(n_units: int, variables: Mapping[str, Any]) -> pd.DataFrame:
     Without ids, units are numbered from 0. One area or session may stand for all units.
     """
     check_unit_count(n_units)
-    names = list(variables)
-    known = {names[at]: name for name, at in match_columns(names, UNIT_COLUMNS).items()}
+    known = {spelling: name for name, spelling in named(variables, UNIT_COLUMNS).items()}
     columns: dict[str, Any] = {}
     for name, variable in variables.items():
         values = as_vector(variable)
@@ -49,12 +48,23 @@ def describe_units(n_units: int, variables: Mapping[str, Any]) -> pd.DataFrame:
         elif name in known:
             raise InputError(
                 f"`{name}` does not have one value for each of the {n_units} units. Check it, "
-                "and that counts are (repeats, frames, units)."
+                "and that counts are (repeats, frames, units), or give --count-axes."
             )
     ids = columns.pop("unit_id", None)
     index = pd.RangeIndex(n_units, name="unit_id") if ids is None else unit_ids(ids)
     areas = [area or UNKNOWN_AREA for area in columns.pop("area", [""] * n_units)]
+    texts = {name: column for name, column in columns.items() if isinstance(column, list)}
+    if label := named(texts, {"label": LABEL}).get("label"):
+        columns["label"] = [value.lower() or "unsorted" for value in columns.pop(label)]
     return pd.DataFrame({"area": areas, **columns}, index)
+
+
+def with_sorter_ids(units: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Undo an export's renumbering, where `column` still has an id for every unit."""
+    ids = unit_ids(units.get(column, units.index))
+    if ids.equals(units.index) or ids.has_duplicates or "" in ids:
+        return units
+    return units.assign(file_id=units.index).set_axis(ids)
 
 
 def as_vector(variable: Any) -> np.ndarray | None:
@@ -72,16 +82,33 @@ def as_vector(variable: Any) -> np.ndarray | None:
     return values.ravel() if is_flat else None
 
 
-def with_unit_table(recording: Recording, source: Any) -> Recording:
+def with_unit_table(recording: Recording, source: Any, id_column: str | None) -> Recording:
     """Add the columns of a user's table, matched by unit id. They replace those already there."""
     units = recording.units
+    header, _, target = (id_column or "").partition("=")
     with naming(source):
-        table = read_table(source, UNIT_COLUMNS)
-        if "index" in table:  # the unnamed row labels that pandas and R write
-            labels = table.pop("index")
-            table["unit_id"] = table.get("unit_id", labels)
+        table = read_table(source, {**UNIT_COLUMNS, header: ()} if header else UNIT_COLUMNS)
+        headers = table.attrs["headers"]
+        if header:
+            key = next(
+                (k for k in table if plain_name(headers.get(k, k)) == plain_name(header)), None
+            )
+            if key is None:
+                raise InputError(f"No column is named `{header}`. Correct --id-column.")
+            ids = table.pop(key)
+            table["unit_id"] = ids
+        row_labels = table.pop("index") if "index" in table else None  # as pandas and R write
+        if "unit_id" not in table:
+            if possible := [name for name in table if _could_be_ids(table[name])]:
+                raise InputError(
+                    f"No column is named `unit_id`, and `{possible[0]}` could hold ids. If it "
+                    f"does, give --id-column {possible[0]}. If not, add a `unit_id` column."
+                )
+            if row_labels is not None:
+                table["unit_id"] = row_labels
         if "unit_id" in table:
-            table = _matched(table, units, name_of(source))
+            header = header or headers.get("unit_id", "unit_id")
+            table = _matched(table, _ids_meant(table, units, header, target), name_of(source))
         elif not (units.index.equals(pd.RangeIndex(len(units))) and len(table) == len(units)):
             raise InputError(
                 "No column is named `unit_id`, `unit` or `cluster_id`. Add one, so that rows can "
@@ -96,18 +123,44 @@ def with_unit_table(recording: Recording, source: Any) -> Recording:
     return replace(recording, units=units)
 
 
-def _matched(table: pd.DataFrame, units: pd.DataFrame, name: str) -> pd.DataFrame:
-    """The table's rows in the order of `units`, empty where it has none."""
+def _could_be_ids(column: pd.Series) -> bool:
+    values = column.dropna()
+    has_fractions = values.dtype.kind == "f" and (values % 1).any()
+    is_known = column.name in UNIT_COLUMNS
+    return len(values) == len(column) > 1 and values.is_unique and not (has_fractions or is_known)
+
+
+def _ids_meant(table: pd.DataFrame, units: pd.DataFrame, header: str, target: str) -> pd.Index:
+    """Units may have several ids, such as the sorter's and an export's. Which are the table's?"""
+    others = [name for name in units if named({name: None}, {"id": UNIT}) or name == target]
+    kinds = {"unit_id": units.index, **{name: units[name] for name in others}}
+    kinds = {name: pd.Index(map(id_text, ids)) for name, ids in kinds.items()}
+    kinds = {name: ids for name, ids in kinds.items() if ids.is_unique}
+    if target and target not in kinds:
+        raise InputError(f"The units have no ids `{target}`. Choose from {', '.join(kinds)}.")
+    namesakes = [name for name in list(kinds)[1:] if plain_name(name) == plain_name(header)]
+    keys = set(map(id_text, table["unit_id"]))
+    exact = [name for name, ids in kinds.items() if keys == set(ids)]
+    overlapping = [name for name, ids in kinds.items() if keys & set(ids)]
+    fitting = [target] if target else namesakes or exact or overlapping or ["unit_id"]
+    if rivals := [name for name in fitting if not kinds[name].equals(kinds[fitting[0]])]:
+        raise InputError(
+            f"`{header}` could be the units' `{fitting[0]}` or their `{rivals[0]}`. Give "
+            f"--id-column '{header}={fitting[0]}' or '{header}={rivals[0]}'."
+        )
+    return kinds[fitting[0]]
+
+
+def _matched(table: pd.DataFrame, wanted: pd.Index, name: str) -> pd.DataFrame:
+    """The table's rows in the order of the `wanted` ids, empty where it has none."""
     require_values(table, "unit_id")
-    wanted = pd.Index([id_text(unit) for unit in units.index])
     keys = table.pop("unit_id").astype(object).map(id_text)
     if "session" in table and not keys.isin(wanted).any():
         # Pooling has put the recording's name before ids that collide.
         keys = table["session"].astype(object).map(text) + ":" + keys
     used = keys.isin(wanted)
-    is_shifted = not used.all() and set(keys) == {
-        str(unit + 1) for unit in units.index if isinstance(unit, int)
-    }
+    from_one = {str(int(unit) + 1) for unit in wanted if unit.isdecimal()}
+    is_shifted = not used.all() and set(keys) == from_one
     if is_shifted or not used.any():
         remedy = "Use the ids of the recording."
         if is_shifted:

@@ -1,7 +1,6 @@
 """The files of an `EcephysProjectCache` folder, whose names are also the bucket's keys."""
 
 import re
-import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...util.errors import InputError
+from ..formats.arrays import read_npy
 from . import nwb
 from .options import AllenOptions
 
@@ -99,7 +99,7 @@ def locate(path: Path, options: AllenOptions) -> tuple[Cache | None, AllenOption
 
 
 def is_allen(path: Path) -> bool:
-    """Whether this is an `EcephysProjectCache` folder, or the NWB of one of Allen's sessions."""
+    """Whether this is an `EcephysProjectCache` folder, or a Visual Coding session's NWB."""
     cache, options = locate(path, AllenOptions())
     if cache is None:
         return _is_session(path)
@@ -107,18 +107,18 @@ def is_allen(path: Path) -> bool:
         # Other labs name their folders this way too, but Allen's ids have nine digits, and
         # those name the file even when it is too damaged to look inside.
         file = cache.session_file(options.sessions[0])
-        return file.exists() and (len(str(options.sessions[0])) == 9 or _is_session(file))
+        return file.exists() and _is_session(file, if_damaged=len(str(options.sessions[0])) == 9)
     return all(table.exists() for table in cache.tables) or any(
         is_allen(cache.session_file(session)) for session in cache.sessions_on_disk()[:1]
     )
 
 
-def _is_session(path: Path) -> bool:
+def _is_session(path: Path, if_damaged: bool = False) -> bool:
     try:
         with nwb.opened(path) as file:
             return nwb.is_session(file)
     except InputError:
-        return False
+        return if_damaged
 
 
 def source_files(path: Path, options: AllenOptions, stimulus: str | None) -> list[Path]:
@@ -153,12 +153,10 @@ def read_tuning(path: Path) -> pd.DataFrame:
 def read_template(path: Path) -> np.ndarray:
     """The frames of a movie, memory-mapped. Templates are `.npy` files despite their name."""
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Reading `.npy`")  # saved by Python 2
-            return np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
+        return read_npy(path)
+    except InputError:
         raise InputError(
-            f"{path} is truncated or is not one of Allen's templates ({error}). "
+            f"{path} is truncated or is not one of Allen's templates. "
             "Move it out of the way and download it again."
         ) from None
 

@@ -17,7 +17,7 @@ from tqdm import tqdm
 from ...util.errors import InputError
 from ...util.files import PathLike, atomic
 from . import nwb
-from .cache import Cache, check_stimulus
+from .cache import Cache, check_stimulus, read_template, read_tuning
 from .counting import choose_movie
 from .options import AllenOptions
 from .remote import PIECE_BYTES, RangeReader, RemoteFile, Span, spool, spool_path
@@ -135,6 +135,9 @@ class _Needs:
         )
         files = [cache.template(self.movie), *map(cache.metrics_file, chosen, chosen.values())]
         self.files = [path for path in files if not path.exists()]
+        # Opening a file shows whether an earlier download of it was cut short.
+        for path in set(files) - set(self.files):
+            (read_tuning if path.suffix == ".csv" else read_template)(path)
         self.held: dict[int, pd.Index] = {}
         self.sessions = [session for session in chosen if not self._is_complete(session)]
 
@@ -143,7 +146,8 @@ class _Needs:
 
     def _is_complete(self, session: int) -> bool:
         if self.cache.whole_file(session).exists():
-            return True
+            with nwb.opened(self.cache.whole_file(session)):
+                return True
         if self.options.whole_files or not self.cache.extract(session).exists():
             return False
         with nwb.opened(self.cache.extract(session)) as file:

@@ -66,7 +66,9 @@ def opened(source: Any, name: Path | str | None = None) -> Iterator[h5py.File]:
 
 
 def is_session(file: h5py.File) -> bool:
-    return all(name in file for name in ("units/peak_channel_id", f"{ELECTRODES}/valid_data"))
+    """Allen's other projects share the layout, but not the movies."""
+    has_layout = "units/peak_channel_id" in file and f"{ELECTRODES}/valid_data" in file
+    return has_layout and bool(movies(file))
 
 
 def datasets_used(file: h5py.File) -> list[str]:

@@ -13,19 +13,22 @@ from ...util.errors import InputError
 # Synonyms are in order of preference. Case, spaces, underscores and a plural s do not matter.
 Columns = Mapping[str, Sequence[str]]
 
+_NUMBERED = ("_id", "", "_name", "_index", "_idx", "_number", "_num", "_no", "_nr")
 UNIT = (
-    *("unit_id", "unit", "cluster_id", "cluster", "spike_cluster", "neuron_id", "neuron"),
-    *("cell_id", "cell", "unit_name", "unit_index", "unit_number", "ecephys_unit_id"),
-    *("clu", "cid", "uid", "id"),
+    *(noun + end for noun in ("unit", "cluster", "neuron", "cell") for end in _NUMBERED),
+    *("spike_cluster", "ecephys_unit_id", "si_unit_id", "original_cluster_id"),
+    *("clu", "cid", "uid", "clu_id", "id", "file_id"),
 )
 SAMPLE = ("sample", "sample_index", "sample_number", "spike_sample")
 SPIKE_TIME = ("spike_time", "time", "timestamp", "spike", "st", "ts", "t", *SAMPLE)
 AREA = (
     *("area", "brain_area", "region", "brain_region", "ecephys_structure_acronym"),
-    *("structure_acronym", "structure", "acronym", "location"),
+    *("structure_acronym", "structure", "acronym", "allen_location", "location"),
 )
 SESSION = ("session", "session_id", "ecephys_session_id", "recording", "animal", "mouse", "subject")
 UNIT_COLUMNS: Columns = {"unit_id": UNIT, "area": AREA, "session": SESSION}
+# Curation labels, the curator's before the sorter's.
+LABEL = ("label", "quality", "bombcell_label", "ks_label", "kilosort2_label", "curation")
 
 TICKS_PER_SECOND = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -59,6 +62,12 @@ def match_columns(names: Iterable[Any], columns: Columns) -> dict[str, int]:
         if free:
             found[column] = free[0]
     return found
+
+
+def named(variables: Mapping[str, Any], columns: Columns) -> dict[str, str]:
+    """The name among `variables` of each of `columns` that is there."""
+    names = list(variables)
+    return {column: names[at] for column, at in match_columns(names, columns).items()}
 
 
 def ticks_per_second(name: Any, sampling_rate: float | None) -> float | None:

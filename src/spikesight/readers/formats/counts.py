@@ -10,12 +10,12 @@ from ...data.recording import Recording, Validity
 from ...util.errors import InputError
 from ...util.files import MAX_ARCHIVE_BYTES
 from ..sources import existing, is_path, naming
-from ..stimuli import read_movie
 from ..units import describe_units
-from .arrays import read_variables
-from .columns import match_columns
+from .arrays import in_order, read_variables
+from .columns import named
 
 COUNTS = {"counts": ("spike_counts", "binned_spikes")}
+AXES = ("repeats", "frames", "units")
 NAMES = {
     **COUNTS,
     "valid": (),
@@ -26,10 +26,10 @@ NAMES = {
 }
 
 
-def from_counts(variables: Mapping[str, Any]) -> Recording:
-    """From `counts`, (repeats, frames, units) or (frames, units), and the variables beside it."""
-    rest, names = dict(variables), list(variables)
-    known = {name: rest.pop(names[at]) for name, at in match_columns(names, NAMES).items()}
+def from_counts(variables: Mapping[str, Any], axes: str | None) -> tuple[Recording, Any]:
+    """From `counts` and the variables beside it. Also returns the movie among those, unread."""
+    rest = dict(variables)
+    known = {name: rest.pop(spelling) for name, spelling in named(variables, NAMES).items()}
     counts = np.asarray(known["counts"])
     if counts.ndim not in (2, 3) or counts.size == 0 or counts.dtype.kind not in "buif":
         raise InputError(
@@ -40,30 +40,32 @@ def from_counts(variables: Mapping[str, Any]) -> Recording:
         raise InputError(
             f"The counts are past the limit of {MAX_ARCHIVE_BYTES // 2**30} GiB. Use uint8."
         )
-    counts = counts.reshape(-1, *counts.shape[-2:])
+    if axes is None:
+        counts = counts.reshape(-1, *counts.shape[-2:])
+    else:
+        if np.shape(known.get("valid")) == counts.shape:
+            known["valid"] = in_order(np.asarray(known["valid"]), axes, AXES, "--count-axes")
+        counts = in_order(counts, axes, AXES, "--count-axes")
     validity = None
     if "valid" in known:
         mask = _mask(np.asarray(known["valid"]), counts.shape)
         counts = np.where(mask, counts, counts.dtype.type(0))
         if not mask.all():
-            is_shared = mask.shape[2] == 1
-            validity = (
-                Validity.shared(mask[..., 0], counts.shape[2])
-                if is_shared
-                else Validity.per_unit(mask)
-            )
+            validity = Validity.per_unit(np.broadcast_to(mask, counts.shape))
+    if np.any(counts < 0):
+        raise InputError(
+            "Some counts are negative, as dF/F and z-scores are, and those are not read. Give "
+            "spike counts or deconvolved events, and mark missing ones in a `valid` array."
+        )
     frame_rate = scalar(known, "frame_rate")
     if frame_rate is not None and not frame_rate > 0:
         raise InputError(f"`frame_rate` is {frame_rate}. Give frames per second, above 0.")
-    movie = read_movie(known["movie"]) if "movie" in known else None
     dtype = np.uint8 if counts.dtype == bool else counts.dtype.newbyteorder("=")
     units = describe_units(counts.shape[2], rest)
-    return Recording(
+    recording = Recording(
         # A copy where the file is mapped, so that the recording outlives the file.
         counts=np.require(counts, dtype, ["C", "W"]),
         units=units,
-        movie=movie.frames if movie else None,
-        framing=movie.framing if movie else None,
         validity=validity,
         frame_rate=frame_rate,
         simulated=bool(scalar(known, "simulated")),
@@ -72,6 +74,26 @@ def from_counts(variables: Mapping[str, Any]) -> Recording:
         if isinstance(units.index, pd.RangeIndex)
         else {},
     )
+    if axes is None:
+        check_axes(recording.counts)
+    return recording, known.get("movie")
+
+
+def check_axes(counts: np.ndarray) -> None:
+    """Two repeats of one unit are more alike than two units are, unless the axes are swapped."""
+    sample = np.sqrt(counts[:50, :2000, :50], dtype=np.float32)
+    if min(sample.shape) < 2:
+        return
+    between_repeats, between_units = (
+        np.mean(np.diff(sample, axis=axis) ** 2, axis=(0, 2)) for axis in (0, 2)
+    )
+    excess = 0.95 * between_repeats - between_units
+    if len(excess) >= 10 and excess.mean() > 5 * excess.std() / np.sqrt(len(excess)):
+        raise InputError(
+            f"Read as {counts.shape[0]} repeats of {counts.shape[2]} units, the units are more "
+            "alike than the repeats, so the two may be swapped. Give the stored order with "
+            "--count-axes, such as units,frames,repeats or repeats,frames,units."
+        )
 
 
 def scalar(variables: Mapping[str, Any], name: str) -> float | None:

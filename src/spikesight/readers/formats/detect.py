@@ -10,36 +10,48 @@ import pandas as pd
 from ...data.recording import Recording
 from ...util.errors import InputError
 from ...util.files import HEADER
-from ..sources import existing, is_path
+from ..options import DataOptions
+from ..sources import existing, is_path, refuse_unused
 from ..spikes import Spikes
 from . import arrays, phy
-from .columns import match_columns
+from .columns import SPIKE_TIME, UNIT_COLUMNS, named
 from .counts import COUNTS, from_counts
 from .objects import from_object
 from .spike_tables import from_table, from_variables
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", ".xlsx")
+TIMES = {"spike_times": ("spike_trains", *SPIKE_TIME)}
+
+# Spike times, or else counts with any movie that is stored beside them.
+Opened = Spikes | tuple[Recording, Any]
 
 
-def open_source(source: Any, sampling_rate: float | None) -> Recording | Spikes:
-    """A `Recording` where spikes are already counted, and their times where they are not."""
+def open_source(source: Any, options: DataOptions) -> Opened:
+    suffix = existing(source).suffix.lower() if is_path(source) else None
+    if suffix not in (".nwb", *arrays.SUFFIXES):
+        refuse_unused("This is not a .mat, .npz or .nwb file", variable=options.variable)
     if is_path(source):
-        return _open_file(existing(source), sampling_rate)
+        return _open_file(Path(source), options)
     if isinstance(source, Recording):
-        return source
+        return _saved(source, options)
     if isinstance(source, np.ndarray):
-        return from_counts({"counts": source})
+        return from_counts({"counts": source}, options.count_axes)
     if isinstance(source, pd.DataFrame):
-        return from_table(source, sampling_rate)
+        return from_table(source, options.sampling_rate)
     if isinstance(source, Mapping) and "counts" in list(source):
-        return from_counts(source)
-    return from_object(source, sampling_rate)
+        return from_counts(source, options.count_axes)
+    return from_object(source, options.sampling_rate)
 
 
-def _open_file(path: Path, sampling_rate: float | None) -> Recording | Spikes:
+def _open_file(path: Path, options: DataOptions) -> Opened:
     suffix = path.suffix.lower()
-    if folder := phy.find_folder(path):
-        return phy.read_phy(folder, sampling_rate)
+    if phy.find_folder(path):
+        return phy.read_phy(path, options.sampling_rate)
+    if (path / ".zgroup").exists() or (path / "zarr.json").exists():
+        raise InputError(
+            "This is a Zarr store, which is not read. Export it as HDF5 with pynwb's "
+            "`NWBHDF5IO.export`, or load a sorting with SpikeInterface and pass that."
+        )
     if path.is_dir():
         raise InputError(
             f"{path} is neither a Kilosort or Phy folder, with spike_times.npy, nor an Allen "
@@ -48,21 +60,65 @@ def _open_file(path: Path, sampling_rate: float | None) -> Recording | Spikes:
     if suffix == ".nwb":
         from .nwb import read_nwb
 
-        return read_nwb(path)
+        return read_nwb(path, options)
     if suffix in TABLE_SUFFIXES:
-        return from_table(path, sampling_rate)
+        return from_table(path, options.sampling_rate)
     if suffix == ".npy":
-        return from_counts({"counts": arrays.read_npy(path)})
+        return from_counts({"counts": arrays.read_npy(path)}, options.count_axes)
     if suffix in arrays.SUFFIXES:
         variables = arrays.read_variables(path)
         if HEADER in variables:
-            return Recording.load(path, variables)
-        if match_columns(variables, COUNTS):
-            return from_counts(variables)
-        if list(variables) == ["arr_0"]:
-            return from_counts({"counts": variables["arr_0"]})
-        return from_variables(variables, sampling_rate)
+            return _saved(Recording.load(path, variables), options)
+        return _from_variables(variables, options)
     raise InputError(
         f"{path} is not a format that holds spikes. Give a Kilosort or Phy folder, or a file "
-        "ending in .nwb, .csv, .tsv, .mat, .npz or .npy."
+        "ending in .nwb, .csv, .tsv, .xlsx, .mat, .npz or .npy."
     )
+
+
+def _saved(recording: Recording, options: DataOptions) -> Opened:
+    refuse_unused("This is a Recording", variable=options.variable, count_axes=options.count_axes)
+    return recording, None
+
+
+def _from_variables(variables: dict[str, Any], options: DataOptions) -> Opened:
+    """The spikes, described by the variables in their struct and in those around it."""
+    structs: dict[str, dict[str, Any]] = {}
+    for path, value in variables.items():
+        name = path.rpartition(".")[2]
+        structs.setdefault(path.removesuffix(name), {})[name] = value
+    likely = [at + name for at, fields in structs.items() if (name := _likely_spikes(fields))]
+    # Many things have a `time`, but these names leave no doubt.
+    plain = named(dict.fromkeys(likely), {**COUNTS, "spike_times": ()}).values()
+    likely = (
+        [path for path in plain if "." not in path] or [p for p in likely if "." in p] or likely
+    )
+    path = arrays.choose(variables, likely, options.variable, "--variable")
+
+    name, beside = path.rpartition(".")[2], {}
+    for prefix in sorted(filter(path.startswith, structs), key=len):
+        beside |= structs[prefix]
+    if unread := [
+        key for key in (name, *named(beside, UNIT_COLUMNS).values()) if beside[key] is None
+    ]:
+        raise InputError(
+            f"`{unread[0]}` is a MATLAB table, string or categorical array, which only MATLAB can "
+            "open. Save numbers and cells instead (`cellstr`, `table2struct`), or use `writetable`."
+        )
+    if _is_matrix(beside[name]) and not named({name: None}, TIMES):
+        counts = beside.pop(name)
+        beside.pop("counts", None)
+        return from_counts({"counts": counts, **beside}, options.count_axes)
+    return from_variables(beside, name, options)
+
+
+def _likely_spikes(fields: dict[str, Any]) -> str | None:
+    """Counts, or else times. A vector named like counts is each unit's total."""
+    matrices = {name: value for name, value in fields.items() if _is_matrix(value)}
+    found = named(matrices, {"counts": (*COUNTS["counts"], "arr_0")}) | named(fields, TIMES)
+    return next(iter(found.values()), None)
+
+
+def _is_matrix(value: Any) -> bool:
+    is_numeric = isinstance(value, np.ndarray) and value.dtype != object
+    return is_numeric and (value.ndim > 2 or value.size > max(value.shape, default=1))

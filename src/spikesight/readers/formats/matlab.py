@@ -11,51 +11,39 @@ from scipy.io.matlab import MatlabOpaque, MatReadError
 
 from ...util.errors import InputError
 from ...util.files import MAX_ARCHIVE_BYTES
-from .columns import SPIKE_TIME, match_columns, text
+from .columns import text
 
-MAX_DEPTH = 3  # a struct of cells of vectors
-SPIKES = {"counts": (), "spike_times": SPIKE_TIME}
+MAX_DEPTH = 4  # a struct of structs of cells of vectors
 
 
 def read_matlab(path: Path) -> dict[str, Any]:
-    """The variables by name. The fields of a struct that holds the spikes count as variables.
+    """The variables by name, with None for objects that only MATLAB can open.
 
     A row or column of cells becomes a list, and a struct array a list for each field.
     """
     try:
-        variables = _read_v73(path) if h5py.is_hdf5(path) else _read_v5(path)
+        return _flat(_read_v73(path) if h5py.is_hdf5(path) else _read_v5(path))
     except InputError:
         raise
     except (OSError, ValueError, TypeError, LookupError, MatReadError, zlib.error) as error:
         raise InputError(
             f"{path} is truncated or is not a MATLAB file ({error}). Copy or save it again."
         ) from None
-    structs = {name: value for name, value in variables.items() if isinstance(value, dict)}
-    with_spikes = [name for name, fields in structs.items() if match_columns(fields, SPIKES)]
-    plain = {name: value for name, value in variables.items() if name not in structs}
-    if not match_columns(plain, {"counts": (), "spike_times": ()}) and with_spikes:
-        if len(with_spikes) > 1:
-            raise InputError(
-                f"{path} has times in each of {', '.join(with_spikes)}. Save the struct of "
-                "spikes alone."
-            )
-        plain |= structs[with_spikes[0]]
-    if any(value is _OBJECT for value in plain.values()):
-        raise InputError(
-            f"{path} holds a MATLAB table, string or categorical array, which only MATLAB can "
-            "open. Save numbers and cells instead (`cellstr`, `table2struct`), or use `writetable`."
-        )
-    return {name: value for name, value in plain.items() if not isinstance(value, dict)}
 
 
-_OBJECT = object()
+def _flat(struct: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    fields = {}
+    for name, value in struct.items():
+        path = prefix + name
+        fields |= _flat(value, f"{path}.") if isinstance(value, dict) else {path: value}
+    return fields
 
 
 def _cells(cells: list[Any], shape: tuple[int, ...]) -> Any:
     """A grid of cells, such as units by trials, must not pass for a list of units."""
     if len(cells) == max(shape, default=1):
         return cells
-    return np.full(shape, None)
+    return np.fromiter(cells, object, len(cells)).reshape(shape)
 
 
 def _texts(rows: list[str]) -> Any:
@@ -65,7 +53,7 @@ def _texts(rows: list[str]) -> Any:
 def _read_v5(path: Path) -> dict[str, Any]:
     def convert(value: Any, depth: int) -> Any:
         if isinstance(value, MatlabOpaque):
-            return _OBJECT
+            return None
         if not isinstance(value, np.ndarray) or depth > MAX_DEPTH:
             return np.empty(0)
         if value.dtype.names:
@@ -88,7 +76,7 @@ def _read_v73(path: Path) -> dict[str, Any]:
         nonlocal unread
         kind = text(node.attrs.get("MATLAB_class"))
         if "MATLAB_object_decode" in node.attrs:
-            return _OBJECT
+            return None
         if node.attrs.get("MATLAB_empty") or "MATLAB_sparse" in node.attrs or depth > MAX_DEPTH:
             return "" if kind == "char" else np.empty(0)
         if isinstance(node, h5py.Group):

@@ -1,5 +1,6 @@
 """Read the units table of any NWB 2 file. h5py opens it in a fraction of pynwb's time."""
 
+import logging
 from pathlib import Path
 
 import h5py
@@ -7,45 +8,68 @@ import numpy as np
 import pandas as pd
 
 from ...util.errors import InputError
+from ..options import DataOptions
 from ..spikes import Spikes, check_spike_count, in_seconds
 from ..timing.frame_times import COLUMNS as FRAME_COLUMNS
-from ..units import describe_units
-from .columns import AREA, match_columns, text
+from ..units import describe_units, with_sorter_ids
+from .arrays import choose
+from .columns import AREA, named, text
 
 ELECTRODES = "general/extracellular_ephys/electrodes"
+# Where a series in `stimulus/presentation` keeps its pictures.
+PICTURES = ("indexed_images", "indexed_timeseries/data")
+
+log = logging.getLogger(__name__)
 
 
-def read_nwb(path: Path) -> Spikes:
+def read_nwb(path: Path, options: DataOptions) -> Spikes:
+    if not h5py.is_hdf5(path):
+        raise InputError("This is not an HDF5 file, as NWB 2 files are. Copy or export it again.")
     try:
         with h5py.File(path, "r") as file:
-            return _read(file)
-    except (OSError, KeyError, IndexError) as error:
-        raise InputError(
-            f"{path} is truncated or is not an NWB 2 file ({error}). Copy or save it again."
-        ) from None
+            return _read(file, options)
+    except OSError as error:
+        raise InputError(f"The file is truncated or damaged ({error}). Copy it again.") from None
+    except (KeyError, IndexError) as error:
+        raise InputError(f"This is not valid NWB 2 ({error}). Export it with pynwb.") from None
 
 
-def _read(file: h5py.File) -> Spikes:
-    if "units/spike_times" not in file:
+def _read(file: h5py.File, options: DataOptions) -> Spikes:
+    modules = file.get("processing", {}).items()
+    places = ["units", *(f"processing/{name}/{table}" for name, m in modules for table in m)]
+    tables = [place for place in places if f"{place}/spike_times" in file]
+    if not tables:
         raise InputError(
-            "The file has no units table with spike times. Use the file that holds sorted spikes."
+            "The file has no units table with spike times; imaging and raw voltages are not read. "
+            "Use the file that holds sorted spikes, or give deconvolved events as counts."
         )
-    table = file["units"]
+    likely = ["units"] if "units" in tables else tables
+    table = file[choose(tables, likely, options.variable, "--variable")]
     check_spike_count(table["spike_times"].size)
     columns = {name: column[()] for name, column in _plain_columns(table).items()}
     columns = {"unit_id": table["id"][()], **columns}
-    if "quality" in columns and columns["quality"].dtype.kind in "OS":
-        columns["label"] = columns.pop("quality")
-    if not match_columns(columns, {"area": AREA}):
-        columns["area"] = _locations(file)
+    if not named(columns, {"area": AREA}):
+        columns["area"] = _locations(file, table)
+    observed = _ragged(table, "obs_intervals") if "obs_intervals" in table else None
     invalid = file.get("intervals/invalid_times")
+    frame_times, movies = _stimuli(file)
     return Spikes(
-        trains=[in_seconds(train, None) for train in _ragged(table, "spike_times")],
-        units=describe_units(len(table["id"]), columns),
-        frame_times=_frame_times(file),
-        observed=_ragged(table, "obs_intervals") if "obs_intervals" in table else None,
-        invalid=np.c_[invalid["start_time"][()], invalid["stop_time"][()]] if invalid else None,
+        trains=[
+            in_seconds(train, options.sampling_rate) for train in _ragged(table, "spike_times")
+        ],
+        units=with_sorter_ids(describe_units(len(table["id"]), columns), "unit_name"),
+        sampling_rate=options.sampling_rate,
+        frame_times=frame_times,
+        movies=movies,
+        observed=observed and [_closed(intervals) for intervals in observed],
+        invalid=invalid and _closed(np.c_[invalid["start_time"][()], invalid["stop_time"][()]]),
     )
+
+
+def _closed(intervals: np.ndarray) -> np.ndarray:
+    """NWB marks the open end of an interval with NaN."""
+    intervals = intervals.reshape(-1, 2)
+    return np.where(np.isnan(intervals), [-np.inf, np.inf], intervals)
 
 
 def _plain_columns(table: h5py.Group) -> dict[str, h5py.Dataset]:
@@ -67,37 +91,60 @@ def _ragged(table: h5py.Group, name: str) -> list[np.ndarray]:
     return np.split(values, table[f"{name}_index"][()].astype(np.int64))[:-1]
 
 
-def _locations(file: h5py.File) -> list[str]:
-    """Where each unit's first or peak electrode is, or else its electrode group."""
-    table = file["units"]
-    if "electrodes" in table and f"{ELECTRODES}/location" in file:
-        locations = file[f"{ELECTRODES}/location"][()]
-        return [text(locations[at[0]]) if len(at) else "" for at in _ragged(table, "electrodes")]
-    if "peak_channel_id" in table and f"{ELECTRODES}/location" in file:
-        electrodes = file[ELECTRODES]
-        by_id = dict(zip(electrodes["id"][()], electrodes["location"][()], strict=True))
-        return [text(by_id.get(channel)) for channel in table["peak_channel_id"][()]]
+def _locations(file: h5py.File, table: h5py.Group) -> list[str]:
+    """Where each unit's peak electrode is, or else all its electrodes, or else their group."""
+    if f"{ELECTRODES}/location" in file:
+        locations = np.array([text(place) for place in file[f"{ELECTRODES}/location"][()]])
+        if "max_electrode" in table:
+            return list(locations[table["max_electrode"][()].astype(np.int64)])
+        if "peak_channel_id" in table:
+            by_id = dict(zip(file[f"{ELECTRODES}/id"][()], locations, strict=True))
+            return [by_id.get(channel, "") for channel in table["peak_channel_id"][()]]
+        if "electrodes" in table:
+            rows = _ragged(table, "electrodes")
+            areas = [_at_peak(table, unit, locations[own]) for unit, own in enumerate(rows)]
+            if n_unknown := areas.count(None):
+                log.warning("%d units have electrodes in several areas, and no peak.", n_unknown)
+            return [area or "" for area in areas]
     if "electrode_group" in table:
         return [text(file[group].attrs.get("location")) for group in table["electrode_group"][()]]
     return [""] * len(table["id"])
 
 
-def _frame_times(file: h5py.File) -> pd.DataFrame | None:
-    """Every interval table that numbers its frames, and every `IndexSeries`, by name."""
-    tables = []
+def _at_peak(table: h5py.Group, unit: int, locations: np.ndarray) -> str | None:
+    """The location of the electrode with the largest mean waveform; None if that is not stored."""
+    if len(set(locations)) < 2:
+        return "".join(locations[:1])
+    if "waveform_mean" not in table or table["waveform_mean"].ndim != 3:
+        return None
+    sizes = np.ptp(np.nan_to_num(table["waveform_mean"][unit]), axis=0)
+    # Waveforms cover the unit's electrodes, with any padding after them.
+    is_matched = len(sizes) >= len(locations) and sizes.any() and not sizes[len(locations) :].any()
+    return locations[sizes.argmax()] if is_matched else None
+
+
+def _stimuli(file: h5py.File) -> tuple[pd.DataFrame | None, dict[str, str]]:
+    """The frame times of every stimulus that numbers its frames, and where its pictures are."""
+    tables, movies = [], {}
     for name, table in file.get("intervals", {}).items():
         plain = _plain_columns(table)
-        found = {key: list(plain)[at] for key, at in match_columns(plain, FRAME_COLUMNS).items()}
+        found = named(plain, FRAME_COLUMNS)
         if "frame" in found and plain[found["frame"]].dtype.kind in "uif":
             columns = {key: plain[column][()] for key, column in found.items()}
             tables.append(pd.DataFrame({"stimulus": name, **columns}))
     for name, series in file.get("stimulus/presentation", {}).items():
         if text(series.attrs.get("neurodata_type")) == "IndexSeries":
-            frame = series["data"][()]
-            if "timestamps" in series:
-                start = series["timestamps"][()]
-            else:
-                first = series["starting_time"]
-                start = first[()] + np.arange(len(frame)) / float(first.attrs["rate"])
-            tables.append(pd.DataFrame({"stimulus": name, "frame": frame, "start": start}))
-    return pd.concat(tables, ignore_index=True) if tables else None
+            frame, places = series["data"][()], [place for place in PICTURES if place in series]
+        elif "data" in series and series["data"].ndim > 2 and series["data"].size:
+            frame, places = np.arange(len(series["data"])), ["data"]
+        else:
+            continue
+        if "timestamps" in series:
+            start = series["timestamps"][()]
+        else:
+            first = series["starting_time"]
+            start = first[()] + np.arange(len(frame)) / float(first.attrs["rate"])
+        tables.append(pd.DataFrame({"stimulus": name, "frame": frame, "start": start}))
+        if places:
+            movies[name] = f"stimulus/presentation/{name}/{places[0]}"
+    return pd.concat(tables, ignore_index=True) if tables else None, movies

@@ -7,14 +7,19 @@ from typing import Any
 import numpy as np
 
 from ...util.errors import InputError
+from ..sources import refuse_unused
 from ..spikes import Spikes, from_trains
 
 
 def from_object(source: Any, sampling_rate: float | None) -> Spikes:
-    if hasattr(source, "get_unit_spike_train"):
-        return _from_sorting(source)
-    if hasattr(source, "time_support") and hasattr(source, "keys"):
-        return _from_ts_group(source)
+    is_sorting = hasattr(source, "get_unit_spike_train")
+    if is_sorting or hasattr(source, "time_support"):
+        refuse_unused("The object knows its times in seconds", sampling_rate=sampling_rate)
+        if is_sorting:
+            return _from_sorting(source)
+        return (
+            _from_ts_group(source) if hasattr(source, "keys") else from_trains([source], {}, None)
+        )
     if isinstance(source, Mapping):
         return from_trains(list(source.values()), {"unit_id": list(source)}, sampling_rate)
     if isinstance(source, list | tuple):
@@ -28,7 +33,7 @@ def from_object(source: Any, sampling_rate: float | None) -> Spikes:
 def _from_ts_group(group: Any) -> Spikes:
     ids = list(group.keys())
     columns = {name: np.asarray(group.get_info(name)) for name in group.metadata_columns}
-    spikes = from_trains([group[unit].t for unit in ids], {"unit_id": ids, **columns}, None)
+    spikes = from_trains([group[unit] for unit in ids], {"unit_id": ids, **columns}, None)
     support = np.column_stack([group.time_support.start, group.time_support.end])
     # Unless told otherwise, pynapple ends the support at the first and last spike. Whether
     # frames beyond those were recorded is judged as for any other format.
@@ -48,8 +53,6 @@ def _from_sorting(sorting: Any) -> Spikes:
         )
     ids = list(sorting.get_unit_ids())
     columns = {name: sorting.get_property(name) for name in sorting.get_property_keys()}
-    if labels := [name for name in ("quality", "KSLabel") if name in columns]:
-        columns["label"] = columns.pop(labels[0])
     # Times, unlike sample numbers, follow the clock of an attached recording.
     trains = [sorting.get_unit_spike_train(unit, return_times=True) for unit in ids]
     spikes = from_trains(trains, {"unit_id": ids, **columns}, None)

@@ -6,41 +6,60 @@ from pathlib import Path
 import pandas as pd
 
 from ...util.errors import InputError
-from ..sources import naming
+from ..sources import naming, refuse_unused
 from ..spikes import Spikes, by_unit, check_spike_count, in_seconds
-from ..units import describe_units
+from ..units import describe_units, with_sorter_ids
 from .arrays import read_npy
 from .columns import AREA, UNIT, unit_ids
 from .tables import read_table
 
 CLUSTERS = ("spike_clusters.npy", "spike_templates.npy")
-# In order of authority. Phy rewrites the first two, and Kilosort writes the last.
-TABLES = ("cluster_group.tsv", "cluster_groups.csv", "cluster_info.tsv", "cluster_KSLabel.tsv")
-FILES = ("spike_times.npy", *CLUSTERS, "params.py", *TABLES)
-COLUMNS = {"unit_id": UNIT, "group": (), "kslabel": (), "area": AREA}
+# TPrime's, in seconds on the clock of another stream.
+ALIGNED = ("spike_times*adj*.npy", "spike_sec*adj*.npy")
+# In order of authority. Phy rewrites the first three, and sorters write a table for each measure.
+TABLES = ("cluster_group.tsv", "cluster_groups.csv", "cluster_info.tsv", "cluster_*.tsv")
+COLUMNS = {"unit_id": ("cluster_id", "id", *UNIT), "group": (), "area": AREA}
 
 
 def find_folder(path: Path) -> Path | None:
-    """The sorter's folder, given itself, its `params.py` or its `spike_times.npy`."""
-    folder = path.parent if path.name in ("params.py", "spike_times.npy") else path
+    """The sorter's folder, given itself, its `params.py` or a file of its spike times."""
+    is_inside = any(map(path.match, ("params.py", "spike_times.npy", *ALIGNED)))
+    folder = path.parent if is_inside else path
     return folder if (folder / "spike_times.npy").is_file() else None
 
 
-def read_phy(folder: Path, sampling_rate: float | None) -> Spikes:
-    rate = sampling_rate or _sample_rate(folder / "params.py")
-    samples = read_npy(folder / "spike_times.npy")
-    check_spike_count(samples.size)
-    if samples.dtype.kind == "f" and (samples % 1).any():
+def files(folder: Path, *patterns: str) -> list[Path]:
+    """Those that match, and by default all that are read."""
+    patterns = patterns or ("spike_times.npy", *ALIGNED, *CLUSTERS, "params.py", *TABLES)
+    return list(dict.fromkeys(path for name in patterns for path in sorted(folder.glob(name))))
+
+
+def read_phy(path: Path, sampling_rate: float | None) -> Spikes:
+    folder = find_folder(path) or path
+    aligned = files(folder, *ALIGNED)
+    if aligned and path.suffix != ".npy":
+        raise InputError(
+            f"The folder has spike times on two clocks: the probe's in spike_times.npy, and "
+            f"TPrime's in {aligned[0].name}. Name the file on the clock of the frame times."
+        )
+    if path in aligned:
+        refuse_unused("TPrime's times are in seconds", sampling_rate=sampling_rate)
+        times, rate = read_npy(path), None
+    else:
+        rate = sampling_rate or _sample_rate(folder / "params.py")
+        times = read_npy(folder / "spike_times.npy")
+    check_spike_count(times.size)
+    if rate and times.dtype.kind == "f" and (times % 1).any():
         raise InputError(
             f"{folder / 'spike_times.npy'} holds fractions, and Phy's holds sample numbers. "
             "Restore the sorter's own file, or save these times as a table."
         )
-    clusters = next((folder / name for name in CLUSTERS if (folder / name).exists()), None)
-    if clusters is None:
+    if not (clusters := files(folder, *CLUSTERS)):
         raise InputError(f"{folder} has no {CLUSTERS[0]}. Copy the sorter's whole output.")
-    ids, trains, _ = by_unit(in_seconds(samples, rate), read_npy(clusters).ravel())
+    ids, trains, _ = by_unit(in_seconds(times, rate), read_npy(clusters[0]).ravel())
     units = describe_units(len(ids), {"unit_id": ids, **_cluster_columns(folder, ids)})
-    return Spikes(trains, units, rate, provenance={"sampling_rate": float(rate)})
+    units = with_sorter_ids(units, "si_unit_id")
+    return Spikes(trains, units, rate, provenance={"sampling_rate": rate})
 
 
 def _sample_rate(params: Path) -> float:
@@ -58,21 +77,25 @@ def _sample_rate(params: Path) -> float:
 
 
 def _cluster_columns(folder: Path, ids: pd.Index) -> dict[str, pd.Series]:
-    """What the tables say of each cluster, with `label` from the curator, or else from Kilosort."""
+    """What the tables say of each cluster, with the curator's `label` if there is one."""
     columns: dict[str, pd.Series] = {}
-    for path in (folder / name for name in TABLES):
+    for path in files(folder, *TABLES):
         # Phy writes a header alone when nothing has been labelled.
-        if not path.exists() or len(path.read_bytes().strip().splitlines()) < 2:
+        if len(path.read_bytes().strip().splitlines()) < 2:
             continue
         with naming(path):
-            table = read_table(path, COLUMNS, required=["unit_id"])
+            table = read_table(path, COLUMNS)
+            if "unit_id" not in table:
+                raise InputError("No column is named `cluster_id`. Save it in Phy again.")
+            table = table.dropna(subset="unit_id")  # merges can leave such rows
             table.index = unit_ids(table.pop("unit_id"))
             if table.index.has_duplicates:
                 raise InputError("A cluster is listed twice. Save the curation in Phy again.")
         for name, column in table.reindex(ids).items():
             if column.notna().any():
                 columns.setdefault(str(name), column)
-    labels = columns.pop("group", columns.get("kslabel"))
-    if labels is not None:
-        columns["label"] = labels.astype(object).where(labels.notna(), "unsorted").str.lower()
+    if "group" in columns:
+        # SpikeInterface exports every cluster as unsorted, with its labels in another table.
+        is_curated = (columns["group"].dropna() != "unsorted").any()
+        columns["label" if is_curated else "curation"] = columns.pop("group")
     return columns

@@ -9,17 +9,26 @@ import numpy as np
 import pandas as pd
 
 from ...util.errors import InputError
+from ..options import DataOptions
 from ..spikes import Spikes, by_unit, check_spike_count, from_trains, in_seconds
 from ..units import as_vector, describe_units
-from .columns import AREA, SESSION, SPIKE_TIME, UNIT, match_columns, ticks_per_second
+from .columns import AREA, SESSION, SPIKE_TIME, UNIT, match_columns, named, ticks_per_second
 from .counts import scalar
 from .tables import read_table
+from .trials import from_trials, is_grid
 
 # Sorters often number units afresh on each of these.
-SITES = {"probe": ("probe_id",), "shank": (), "tetrode": (), "channel": ("electrode", "ch")}
+SITES = {
+    site: [name + end for name in names for end in ("", "_id", "_name", "_number", "_no", "_index")]
+    for site, names in {
+        "probe": ["probe"],
+        "shank": ["shank"],
+        "tetrode": ["tetrode", "tt"],
+        "channel": ["channel", "chan", "ch", "electrode", "elec"],
+    }.items()
+}
 COLUMNS = {"unit_id": UNIT, "time": SPIKE_TIME, "area": AREA, "session": SESSION, **SITES}
 VARIABLES = {
-    "spike_times": ("spike_trains", *SPIKE_TIME),
     "frame_times": ("frame_onsets", "repeat_onsets"),
     "frame_rate": ("fps",),
     "simulated": (),
@@ -54,18 +63,14 @@ def _per_unit(labels: pd.Series, header: str, rows: np.ndarray, ids: pd.Index) -
     return [names[code] for code in chosen]
 
 
-def from_variables(variables: Mapping[str, Any], sampling_rate: float | None) -> Spikes:
-    """From `spike_times`: a vector for each unit, or one vector beside each spike's unit."""
-    rest, names = dict(variables), list(variables)
-    found = {name: names[at] for name, at in match_columns(names, VARIABLES).items()}
-    known = {name: rest.pop(spelling) for name, spelling in found.items()}
-    if "spike_times" not in known:
-        raise InputError(
-            f"The file holds {', '.join(names[:20]) or 'nothing'}. Save `counts` (repeats, frames, "
-            "units), or `spike_times` with the `unit_id` of each spike."
-        )
-    times = known["spike_times"]
-    ticks = ticks_per_second(found["spike_times"], sampling_rate) or sampling_rate
+def from_variables(variables: Mapping[str, Any], name: str, options: DataOptions) -> Spikes:
+    """From the times in `name`: a vector for each unit or trial, or one for all spikes."""
+    rest = dict(variables)
+    times, sampling_rate = rest.pop(name), options.sampling_rate
+    known = {key: rest.pop(spelling) for key, spelling in named(rest, VARIABLES).items()}
+    ticks = ticks_per_second(name, sampling_rate) or sampling_rate
+    if is_grid(times):
+        return from_trials(times, rest, ticks, options.count_axes, scalar(known, "frame_rate"))
     if isinstance(times, list):
         spikes = from_trains(times, rest, ticks)
     else:

@@ -10,6 +10,13 @@ from ...data.recording import INTERVAL_EDGES, Recording, Validity
 
 EXAMPLE_UNITS = 10  # per area, as in the paper's Fig 1C
 EXAMPLE_SECONDS = 10.0
+GAP = 1.6  # an interval of this many frames is more than jitter
+
+
+def frame_period(intervals: np.ndarray) -> float:
+    """The mean of the ordinary intervals: film on a 60 Hz screen takes two or three refreshes."""
+    median = np.quantile(intervals, 0.5, method="lower")
+    return float(intervals[(intervals >= median / GAP) & (intervals <= median * GAP)].mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +41,7 @@ class Presentations:
 
     @property
     def frame_rate(self) -> float:
-        return float(1 / np.median(self.stop - self.start))
+        return 1 / frame_period(self.stop - self.start)
 
 
 def bin_spikes(

@@ -1,6 +1,5 @@
 """Read when each frame was shown."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +9,13 @@ import pandas as pd
 
 from ...util.errors import InputError
 from ..formats import arrays
-from ..formats.columns import SAMPLE, match_columns, ticks_per_second
+from ..formats.columns import SAMPLE, named, ticks_per_second
 from ..formats.tables import read_table
 from ..formats.values import place, require_values, whole_numbers
-from ..sources import existing, is_path
+from ..sources import existing, is_path, refuse_unused
 from ..spikes import in_seconds
-from .binning import Presentations
-from .onsets import GAP, place_onsets
+from .binning import GAP, Presentations, frame_period
+from .onsets import place_onsets
 
 START = (
     *("start_time", "onset", "onset_time", "frame_onset", "frame_start", "frame_time"),
@@ -25,29 +24,38 @@ START = (
 COLUMNS = {
     "frame": (
         *("frame_index", "frame_number", "frame_id", "frame_idx", "frame_no", "movie_frame"),
-        *("image_index", "image_number", "image_id", "image"),
+        *("movie_frame_index", "image_index", "image_number", "image_id", "image"),
     ),
     "start": START,
     "stop": ("stop_time", "end", "end_time", "frame_end", "frame_stop", "offset", "offset_time"),
     "duration": (),
-    "repeat": ("repetition", "rep"),
-    "stimulus": ("stimulus_name",),
+    "repeat": ("repetition", "rep", "movie_repeat"),
+    "stimulus": ("stimulus_name", "line"),
+    "state": ("edge", "rising"),
 }
+EDGES = {"rising": r"\+?[1-9]\d*|true|rising|high", "falling": r"0|-\d+|false|falling|low"}
+LEAST_SHOWN = 0.75  # of the movie; a table that spans less belongs to another
 MAX_PRESENTATIONS = 50_000_000
 # Anything shown for longer than this many "seconds" has been timed in smaller units.
 LONGEST_FRAME, LONGEST_IMAGE = 3.0, 60.0
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class Playback:
-    """What is known of the stimulus. `frame_rate` is the user's, and `video_rate` the file's."""
+    """What is known of the stimulus. `frame_rate` is the user's, and `video_rate` the file's.
+
+    video_times: when each frame of a video starts, if they are unevenly spaced.
+    The rest are the options of the same names.
+    """
 
     n_frames: int | None = None
     frame_rate: float | None = None
     video_rate: float | None = None
+    video_times: np.ndarray | None = None
     still_images: bool = False
+    first_frame: int | None = None
+    edges: str | None = None
+    held_frames: bool = False
 
     @property
     def rate(self) -> float | None:
@@ -61,9 +69,12 @@ def read_frame_times(
     sampling_rate: float | None = None,
 ) -> tuple[Presentations, dict[str, Any]]:
     """From a table of shown frames, frame onsets or repeat onsets. Also says how it was read."""
-    table = _choose(_table(source, sampling_rate), stimulus)
+    table = _one_edge(_table(source, sampling_rate, playback.n_frames), playback.edges)
+    table, stimulus = _choose(table, stimulus)
     if "stop" in table:
-        require_values(table, "stop")
+        # An interval that was left open lasts as long as most do.
+        usual = table["start"] + (table["stop"] - table["start"]).median()
+        table = table.assign(stop=table["stop"].fillna(usual))
         if (empty := table["stop"] <= table["start"]).any():
             raise InputError(
                 f"{place(empty)} stops before it starts. Give the time at which the frame "
@@ -75,22 +86,27 @@ def read_frame_times(
             f"{place(twice)} starts at the same time as another. Remove the duplicate, or "
             "save times with more decimals."
         )
+    notes: dict[str, Any] = {} if stimulus is None else {"stimulus": stimulus}
+    if "frame" not in table:
+        refuse_unused("The frames are not numbered", first_frame=playback.first_frame)
+        if not _are_repeats(table, playback):
+            shown = _onsets(table, playback)
+            notes["onsets_left_out"] = len(table) - len(shown.start)
+            return shown, {**notes, "frame_times": "frame onsets"}
+    refuse_unused("These are not frame onsets", held_frames=playback.held_frames or None)
     if "frame" in table:
-        return _numbered(table, playback), {"frame_times": "a table of shown frames"}
-    if _are_repeats(table, playback):
-        return _repeats(table, playback), {"frame_times": "repeat onsets"}
-    return _onsets(table, playback)
+        return _numbered(table, playback), {**notes, "frame_times": "a table of shown frames"}
+    return _repeats(table, playback), {**notes, "frame_times": "repeat onsets"}
 
 
-def _table(source: Any, sampling_rate: float | None) -> pd.DataFrame:
+def _table(source: Any, sampling_rate: float | None, n_frames: int | None) -> pd.DataFrame:
     """With times in seconds."""
     if is_path(source) and (path := existing(source)).suffix.lower() in (".npy", *arrays.SUFFIXES):
         is_npy = path.suffix.lower() == ".npy"
         source = arrays.read_npy(path) if is_npy else arrays.read_variables(path)
     if isinstance(source, Mapping):
         names = list(source)
-        found = match_columns(names, COLUMNS).values()
-        vectors = {names[at]: source[names[at]] for at in found}
+        vectors = {name: source[name] for name in named(source, COLUMNS).values()}
         if len({np.size(vector) for vector in vectors.values()}) > 1:
             raise InputError(f"{', '.join(vectors)} differ in length. Give a value for each frame.")
         if len(vectors) > 1:
@@ -100,9 +116,13 @@ def _table(source: Any, sampling_rate: float | None) -> pd.DataFrame:
         else:
             raise InputError(f"The file holds {', '.join(names)}. Save onsets as `frame_times`.")
     if not (is_path(source) or isinstance(source, pd.DataFrame)):
+        if isinstance(source, np.ndarray) and source.ndim == 2 and n_frames in source.shape:
+            # A matrix with a row or a column for each repeat.
+            flat = (x.ravel() for x in (source, source.T) if x.shape[1] == n_frames)
+            source = next((x for x in flat if (x[1:] > x[:-1]).all()), source)
         source = pd.DataFrame({"start": in_seconds(source, None, "Frame times")})
         require_values(source, "start")
-    numbers = [name for name in COLUMNS if name not in ("stimulus", "repeat")]
+    numbers = [name for name in COLUMNS if name not in ("stimulus", "repeat", "state")]
     table = read_table(
         source, COLUMNS, required=["start"], numbers=numbers, bare="start", others=False
     )
@@ -115,9 +135,32 @@ def _table(source: Any, sampling_rate: float | None) -> pd.DataFrame:
     return table
 
 
-def _choose(table: pd.DataFrame, stimulus: str | None) -> pd.DataFrame:
-    """The rows of one stimulus, without blanks, which presentation software numbers −1."""
-    if "stimulus" in table:
+def _one_edge(table: pd.DataFrame, edges: str | None) -> pd.DataFrame:
+    """An event log has a row for each edge. A pulse marks one frame, and a toggle marks two."""
+    state = table.get("state", pd.Series("", table.index)).astype(str).str.lower()
+    found = {edge: state.str.fullmatch(pattern) for edge, pattern in EDGES.items()}
+    is_log = "frame" not in table and (found["rising"] | found["falling"]).all()
+    if not is_log:
+        refuse_unused("No `state` column tells rising edges from falling ones", edges=edges)
+    elif edges is None and found["rising"].any() and found["falling"].any():
+        raise InputError(
+            "The table has rising and falling edges. Say which start a frame with --edges rising, "
+            "falling or both."
+        )
+    elif edges in found and not found[edges].any():
+        raise InputError(f"The table has no {edges} edge. Correct --edges.")
+    return table[found[edges]] if edges in found else table
+
+
+def _choose(table: pd.DataFrame, stimulus: str | None) -> tuple[pd.DataFrame, str | None]:
+    """The rows of one stimulus, without blanks, which presentation software numbers below 0."""
+    if "frame" in table:
+        table = table[~(table["frame"] < 0)]
+        if table.empty:
+            raise InputError("Every frame number is negative. Count frames from 0.")
+    if "stimulus" not in table or table["stimulus"].isna().all():
+        refuse_unused("The frame times name no stimulus", stimulus=stimulus)
+    else:
         numbered = table[table["frame"].notna()] if "frame" in table else table
         present = sorted(numbered["stimulus"].dropna().unique())
         if stimulus is None and len(present) == 1:
@@ -131,10 +174,7 @@ def _choose(table: pd.DataFrame, stimulus: str | None) -> pd.DataFrame:
     table = table.drop(columns=unused)
     if "frame" in table:
         require_values(table, "frame")
-        table = table[table["frame"] != -1]
-        if table.empty:
-            raise InputError("Every frame is numbered −1. Count frames from 0.")
-    return table
+    return table, stimulus
 
 
 def _stops(table: pd.DataFrame, playback: Playback) -> np.ndarray:
@@ -152,7 +192,7 @@ def _stops(table: pd.DataFrame, playback: Playback) -> np.ndarray:
     else:
         if len(start) < 2:
             raise InputError("There is one onset. If it starts a repeat, give --frame-rate.")
-        typical = float(np.median(np.diff(start)))
+        typical = frame_period(np.diff(start))
         stop = np.where(following - start < GAP * typical, following, start + typical)
     typical = float(np.median(stop - start))
     longest = LONGEST_IMAGE if playback.still_images else LONGEST_FRAME
@@ -169,14 +209,19 @@ def _numbered(table: pd.DataFrame, playback: Playback) -> Presentations:
     frame, start = whole_numbers(table, "frame"), table["start"].to_numpy()
     stop = _stops(table, playback)
     lowest, highest = frame.min(), frame.max()
-    n_frames = playback.n_frames or int(highest + (lowest != 1))
-    if lowest == 1 and highest == n_frames:
-        frame = frame - 1
-    elif lowest < 0 or highest != n_frames - 1 or (lowest == 1 and n_frames > 2):
-        raise InputError(
-            f"Frames are numbered from {lowest} to {highest}, but the movie has {n_frames}. Check "
-            "that this is the movie shown, and number its frames from 0 in every repeat."
-        )
+    first = playback.first_frame
+    if first is None and playback.n_frames is None:
+        first = int(lowest == 1)
+    elif first is None and (lowest == 0 or highest == playback.n_frames):
+        first = int(lowest > 0)
+    n_frames = playback.n_frames or int(highest + 1 - (first or 0))
+    numbered = f"Frames are numbered from {lowest} to {highest}, but the movie has {n_frames}."
+    is_inside = (first or 0) <= lowest and highest < n_frames + (first or 0)
+    if not is_inside or (playback.n_frames and highest - lowest + 1 < LEAST_SHOWN * n_frames):
+        raise InputError(f"{numbered} Give the movie shown, and number its frames in every repeat.")
+    if first is None:
+        raise InputError(f"{numbered} Say how its first is numbered with --first-frame 0 or 1.")
+    frame = frame - first
     if playback.still_images:
         repeat = pd.Series(frame).groupby(frame).cumcount().to_numpy()
         return _presentations(repeat, frame, start, stop, n_frames)
@@ -212,6 +257,11 @@ def _are_repeats(table: pd.DataFrame, playback: Playback) -> bool:
 
 def _repeats(table: pd.DataFrame, playback: Playback) -> Presentations:
     n_frames, onset = playback.n_frames or 0, table["start"].to_numpy()
+    # In frames. A frame rate from the user means that the video's own timing was not kept.
+    ticks = np.arange(n_frames, dtype=float)
+    if playback.video_times is not None and not playback.frame_rate:
+        ticks = playback.video_times * playback.video_rate
+    n_ticks = ticks[-1] + 1
     following = np.r_[onset[1:], np.inf]
     if "stop" in table:
         lasted = table["stop"].to_numpy() - onset
@@ -220,7 +270,7 @@ def _repeats(table: pd.DataFrame, playback: Playback) -> Presentations:
         lengths = np.where(np.abs(lasted - length) <= length / n_frames, lasted, length)
         following = np.minimum(following, onset + lasted)
     elif playback.rate:
-        lengths = np.full(len(onset), n_frames / playback.rate)
+        lengths = np.full(len(onset), n_ticks / playback.rate)
     else:
         raise InputError(
             f"There are {len(onset)} onsets for a movie of {n_frames} frames. If they start "
@@ -237,37 +287,28 @@ def _repeats(table: pd.DataFrame, playback: Playback) -> Presentations:
             f"{n_frames} frames, and too close for its repeats. Check the movie and --frame-rate."
         )
     _check_size(len(onset), n_frames)
-    edges = onset[:, None] + lengths[:, None] * np.arange(n_frames + 1) / n_frames
-    start, stop = edges[:, :-1], edges[:, 1:]
+    ends = np.where(np.diff(ticks, append=np.inf) < GAP, np.roll(ticks, -1), ticks + 1)
+    start, stop = (onset[:, None] + lengths[:, None] * x / n_ticks for x in (ticks, ends))
     shown = (start + stop) / 2 < following[:, None]
     stop = np.minimum(stop, following[:, None])
     repeat, frame = np.nonzero(shown)
     return Presentations(repeat, frame, start[shown], stop[shown], n_frames)
 
 
-def _onsets(table: pd.DataFrame, playback: Playback) -> tuple[Presentations, dict[str, Any]]:
+def _onsets(table: pd.DataFrame, playback: Playback) -> Presentations:
     start, stop = table["start"].to_numpy(), _stops(table, playback)
-    rate = 1 / np.median(np.diff(start)) if len(start) > 1 else playback.rate or 0
+    rate = 1 / frame_period(np.diff(start)) if len(start) > 1 else playback.rate or 0
     if playback.rate and not playback.still_images and abs(rate / playback.rate - 1) > 0.1:
         raise InputError(
             f"The onsets come at {rate:.4g} Hz, but the frame rate is {playback.rate:.4g} Hz. List "
             f"one onset for each movie frame, or give --frame-rate {rate:.4g} if it was played at "
             "that speed. Repeat onsets need the movie."
         )
-    slot, n_frames = place_onsets(start, playback.n_frames, playback.still_images)
-    notes: dict[str, Any] = {"frame_times": "frame onsets"}
-    if unplaced := int((slot < 0).sum()):
-        log.warning("%d frame onsets cannot be matched to a frame, and are left out.", unplaced)
-        notes["onsets_left_out"] = unplaced
+    slot, n_frames = np.arange(len(start)), playback.n_frames or len(start)
+    if len(start) > 1 and not playback.still_images:
+        slot, n_frames = place_onsets(start, playback.n_frames, playback.held_frames)
     repeat, frame = np.divmod(slot[slot >= 0], n_frames)
-    if frame[-1] != n_frames - 1:
-        log.warning(
-            "The last repeat has %d of %d frames. If it was shown in full, check the movie and "
-            "the onsets.",
-            frame[-1] + 1,
-            n_frames,
-        )
-    return _presentations(repeat, frame, start[slot >= 0], stop[slot >= 0], n_frames), notes
+    return _presentations(repeat, frame, start[slot >= 0], stop[slot >= 0], n_frames)
 
 
 def _presentations(

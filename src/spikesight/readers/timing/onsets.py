@@ -10,59 +10,62 @@ from collections import Counter
 import numpy as np
 
 from ...util.errors import InputError
+from .binning import GAP, frame_period
 
-GAP = 1.5  # an interval of this many frames is more than jitter
-PAUSES = (6, 2)  # and one of more than either of these may lie between repeats
+TOO_SOON = 0.7  # of a frame: one of two onsets this close is spurious
+PAUSES = (6, 2)  # an interval of more frames than either may lie between repeats
 MOST_UNPLACED = 0.25
 
 
-def place_onsets(
-    onsets: np.ndarray, n_frames: int | None, still_images: bool = False
-) -> tuple[np.ndarray, int]:
+def place_onsets(onsets: np.ndarray, n_frames: int | None, held: bool) -> tuple[np.ndarray, int]:
     """Each onset's `repeat * n_frames + frame`, or −1 where that cannot be told, and `n_frames`.
 
     Without `n_frames`, a repeat is the usual run of onsets between two pauses.
+    held: no frame was skipped, and no onset lost.
     """
-    in_order = np.arange(len(onsets))
-    if still_images or len(onsets) < 2:
-        return in_order, n_frames or len(onsets)
-    intervals = np.diff(onsets)
-    ratio = intervals / np.median(intervals)
-    if ratio.min() < 0.25:
-        at = ratio.argmin()
+    period = frame_period(np.diff(onsets))
+    after = np.diff(onsets, append=np.inf) / period
+    before = np.roll(after, 1)
+    nearest = np.minimum(before, after)
+    # There is no telling which of a close pair is true, so both count as lost. So does a lone one.
+    is_sound = (nearest > TOO_SOON) & ((nearest < GAP) | held)
+    if is_sound.mean() < 1 - MOST_UNPLACED:
         raise InputError(
-            f"The onsets at {onsets[at]:.4f} and {onsets[at + 1]:.4f} s are far closer than the "
-            "rest. If a trigger fired twice, remove one."
+            f"The onsets are uneven, first at {onsets[is_sound.argmin()]:.4f} s. If they are both "
+            "edges of a pulse, keep one, or add a `state` column and give --edges."
         )
+    ratio = np.diff(onsets[is_sound]) / period
     steps = np.where(ratio < GAP, 1, np.rint(np.minimum(ratio, 1e6))).astype(np.int64)
     if n_frames is None:
-        lengths = Counter(int(run[-1]) + 1 for run in _runs(steps, PAUSES[0]))
+        lengths = Counter(len(run) if held else int(run[-1]) + 1 for run in _runs(steps, PAUSES[0]))
         n_frames = max(lengths, key=lambda length: (lengths[length], length))
 
-    before_gap = np.flatnonzero(steps > 1) + 1
-    inside = before_gap[before_gap % n_frames > 0]
-    if not len(inside) and not _nearly_whole(len(onsets), n_frames):
-        slots = in_order
+    slots = np.full(len(onsets), -1)
+    inside = [at for at in np.flatnonzero(steps > 1) if (at + 1) % n_frames]
+    is_clean = bool(is_sound.all())
+    if is_clean and (held or not inside) and not _nearly_whole(len(onsets), n_frames):
+        slots = np.arange(len(onsets))
         if len(slots) % n_frames == 1 and len(slots) > n_frames > 2:
             slots[-1] = -1  # the edge that ends the last frame
-        return slots, n_frames
-
-    readings = (_place_runs(_runs(steps, pause), n_frames) for pause in PAUSES)
-    slots = min(readings, key=lambda slots: (slots < 0).sum())
+    elif not held:
+        one, other = (_place_runs(_runs(steps, pause), n_frames, is_clean) for pause in PAUSES)
+        is_disputed = (one >= 0) & (other >= 0) & ((one - other) % n_frames > 0)
+        slots[is_sound] = np.where(is_disputed, -1, min(one, other, key=lambda x: (x < 0).sum()))
     if np.mean(slots < 0) > MOST_UNPLACED:
         cause = f"The last repeat is {-len(onsets) % n_frames} short, at either end."
-        if len(inside):
-            cause = f"A gap after {onsets[inside[0] - 1]:.3f} s falls in the middle of one."
+        if inside:
+            cause = f"A gap after {onsets[is_sound][inside[0]]:.3f} s falls in the middle of one."
         raise InputError(
             f"The {len(onsets)} onsets do not add up to repeats of {n_frames} frames. {cause} "
-            "Check that this is the movie shown, or give a table with each `frame` and its `start`."
+            "Check that this is the movie shown. If every frame has one onset, give --held-frames. "
+            "Otherwise give a table with each `frame` and its `start`."
         )
     return slots, n_frames
 
 
 def _nearly_whole(length: int, n_frames: int) -> bool:
     """A repeat that is only just short may have lost its first frames, and not its last."""
-    return 0 < -length % n_frames <= min(PAUSES[0], n_frames // 10)
+    return 0 < -length % n_frames <= min(PAUSES[0], n_frames // 5)
 
 
 def _runs(steps: np.ndarray, pause: int) -> list[np.ndarray]:
@@ -71,24 +74,26 @@ def _runs(steps: np.ndarray, pause: int) -> list[np.ndarray]:
     return [run - run[0] for run in np.split(ticks, np.flatnonzero(steps > pause) + 1)]
 
 
-def _place_runs(runs: list[np.ndarray], n_frames: int) -> np.ndarray:
+def _place_runs(runs: list[np.ndarray], n_frames: int, is_clean: bool) -> np.ndarray:
     placed: list[np.ndarray] = []
-    next_slot = 0
-    for run in runs:
-        # After a run that did not add up, the gap may have been in the middle of a repeat.
-        follows_repeat = not placed or placed[-1][-1] >= 0
-        is_partial = run is runs[-1] and follows_repeat and not _nearly_whole(run[-1] + 1, n_frames)
-        slots = _place_run(run, n_frames, is_partial)
-        placed.append(np.where(slots < 0, -1, slots + next_slot))
-        next_slot += (slots.max() // n_frames + 1) * n_frames
+    repeat, n_unplaced = 0, 0
+    for ticks in runs:
+        in_order, length = np.arange(len(ticks)), ticks[-1] + 1
+        slots = np.full(len(ticks), -1)
+        # One frame held looks just like one onset lost and another added at either end.
+        if len(ticks) % n_frames == 0 and length != len(ticks) + 1:
+            slots = in_order
+        elif length % n_frames == 0:  # some frames were skipped
+            slots = ticks
+        elif ticks is runs[-1] and is_clean and not n_unplaced:
+            # Only the last repeat may be cut short, and it is certain only up to its first gap.
+            is_cut_short = length % n_frames > PAUSES[1] and not _nearly_whole(length, n_frames)
+            slots = np.where(is_cut_short & (ticks == in_order), in_order, -1)
+        if slots.max() < 0:
+            n_unplaced += length
+        else:
+            repeat += round(n_unplaced / n_frames)
+            slots = np.where(slots < 0, -1, slots + repeat * n_frames)
+            repeat, n_unplaced = slots.max() // n_frames + 1, 0
+        placed.append(slots)
     return np.concatenate(placed)
-
-
-def _place_run(ticks: np.ndarray, n_frames: int, may_be_partial: bool) -> np.ndarray:
-    in_order = np.arange(len(ticks))
-    if len(ticks) % n_frames == 0:  # every frame was shown, some for longer
-        return in_order
-    if (ticks[-1] + 1) % n_frames == 0:  # some were skipped
-        return ticks
-    # Only the last repeat may be cut short, and it is certain only up to its first gap.
-    return np.where(may_be_partial & (ticks == in_order), in_order, -1)
