@@ -9,7 +9,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 repro: $(INSTALLED)
 	$(VENV)/bin/dvc repro
 
-test: $(INSTALLED)
+test: $(INSTALLED) .venv-neuroconv/.installed
 	$(VENV)/bin/pytest -n auto --maxprocesses 4 --dist loadfile -m "not allensdk"
 
 lint: $(INSTALLED)
@@ -49,4 +49,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 .venv-allen/.installed: pyproject.toml constraints-allen.txt
 	python3.11 -m venv .venv-allen
 	.venv-allen/bin/pip install --quiet -c constraints-allen.txt -e ".[allen,test]"
+	touch $@
+
+# NeuroConv needs zarr 2 and the pinned SpikeInterface needs zarr 3. A test writes a file with it.
+.venv-neuroconv/.installed: constraints-neuroconv.txt
+	$(PYTHON) -m venv .venv-neuroconv
+	.venv-neuroconv/bin/pip install --quiet -c constraints-neuroconv.txt neuroconv spikeinterface
 	touch $@

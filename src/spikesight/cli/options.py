@@ -46,7 +46,7 @@ def add_recording(parser: ArgumentParser, required: bool = True) -> None:
 def recording_keywords(arguments: Namespace) -> dict[str, Any]:
     """The keywords of `read_recording`, whose source is `arguments.recording`."""
     keywords = given(arguments, DataOptions, without=("recording",))
-    for name in (*PER_RECORDING, "clock_offset"):
+    for name in PER_RECORDING:
         if len(keywords.get(name, ())) == 1:
             (keywords[name],) = keywords[name]
     return keywords

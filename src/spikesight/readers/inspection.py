@@ -18,7 +18,7 @@ COMPONENTS = 20
 NULL_SHIFTS = 60
 CLEAR_PEAK = 6.0  # standard deviations above the unrelated shifts
 CLEAR_OFFSET = 9.0  # the same, where every lag is searched
-OFFSET_FRAMES = 4096
+OFFSET_FRAMES = 4096  # of a long movie, so that the search stays quick
 RASTER_ROWS, RASTER_FRAMES = 26, 60
 SHADES = " .:+#"
 
@@ -139,15 +139,14 @@ def _explained(basis: np.ndarray, persistence: float, mean: np.ndarray) -> np.nd
     news = mean[1:] - persistence * mean[:-1]
     news /= np.maximum(np.linalg.norm(news, axis=0), 1e-12)
     spectra = np.fft.rfft(news.T)
-    return sum(
-        (np.fft.irfft(feature.conj() * spectra, len(news)) ** 2).sum(axis=0)
-        for feature in np.fft.rfft(basis.T)
-    )
+    explained = np.zeros(len(news))
+    for feature in np.fft.rfft(basis.T):
+        explained += (np.fft.irfft(feature.conj() * spectra, len(news)) ** 2).sum(axis=0)
+    return explained
 
 
 def strongest_lag(recording: Recording) -> int | None:
     """The lag in frames, however long, at which the movie predicts the spikes; None if unclear."""
-    # A length with small factors, and not all of a long movie, keeps the transforms quick.
     stimulus = _stimulus_features(recording, OFFSET_FRAMES + 1)
     if stimulus is None:
         return None

@@ -10,8 +10,8 @@ from annotated_types import Interval, MinLen
 from ..util.validation import Number, Parsed, Section, Whole, as_tuple, not_boolean, option
 from .allen.options import AllenOptions
 
-PER_RECORDING = ("frame_times", "unit_table", "behaviour", "sync_pulses")  # one, or one each
-PATHS = ("recording", "movie", *PER_RECORDING)
+PATHS = ("recording", "movie", "frame_times", "unit_table", "behaviour", "sync_pulses")
+PER_RECORDING = (*PATHS[2:], "clock_offset")  # one for all, or one for each
 MAX_LATENCY = 2.0  # seconds
 
 Rate = Annotated[Number, Interval(gt=0, lt=1e12)]

@@ -17,6 +17,7 @@ from ..util.errors import InputError
 from ..util.validation import validated
 from .allen.cache import is_allen
 from .allen.cache import source_files as allen_files
+from .allen.nwb import MOVIES
 from .allen.options import AllenOptions
 from .allen.reading import read_allen
 from .formats import phy
@@ -35,8 +36,10 @@ from .units import in_areas, with_unit_table
 
 # Options by what they describe. One is refused where there is no such thing.
 FOR_MOVIE = ("movie_variable", "movie_axes", "grey_range")
-FOR_SPIKE_TIMES = ("frame_times", "labels", "sampling_rate", "first_frame", "edges", "held_frames")
-FOR_CLOCKS = ("clock_offset", "sync_pulses")
+FOR_SPIKE_TIMES = (
+    *("frame_times", "labels", "sampling_rate", "first_frame", "edges", "held_frames"),
+    *("clock_offset", "sync_pulses"),
+)
 
 log = logging.getLogger(__name__)
 
@@ -100,21 +103,18 @@ def read_recording(
     When pooling, the tables, `behaviour` and `clock_offset` are one for all or a list of one each.
     """
     keywords = dict(locals())
-    # These may be objects in memory, and are checked as they are read.
-    objects = {name: keywords.pop(name) for name in (*PATHS[1:], "allen", "crop", "size")}
     del keywords["source"]
-    options = validated(DataOptions, {"recording": "", **keywords})
-    options = replace(
-        options, **{**objects, "latency": latency, "allen": AllenOptions.parse(allen)}
-    )
+    keywords["allen"] = AllenOptions.parse(allen)
+    # These may be objects in memory, and are checked as they are read.
+    objects = {name: keywords.pop(name) for name in (*PATHS[1:], "crop", "size")}
+    options = replace(validated(DataOptions, {"recording": "", **keywords}), **objects)
+    options = replace(options, latency=latency)  # still a `DefaultLatency`, if it was one
     sources = [source] if _is_spike_trains(source) else _listed(source)
     if not sources:
         raise InputError("The list of recordings is empty. Name at least one.")
     names = _session_names(sources)
     shares_table = len(_listed(unit_table)) == 1
-    each = {
-        name: _one_each(options, name, len(sources)) for name in (*PER_RECORDING, "clock_offset")
-    }
+    each = {name: _one_each(options, name, len(sources)) for name in PER_RECORDING}
     for path in filter(is_path, chain(*each.values())):
         existing(path)  # before the slow work
     if unit_table is None:
@@ -146,13 +146,11 @@ def read_recording(
 def _read_one(source: Any, options: DataOptions, movie: Movie | None, is_alone: bool) -> Recording:
     """One recording with its movie, checked for a clock that is out."""
     framing, opened = _framing(options), None
-    if _is_allen(source, allen := AllenOptions.parse(options.allen)):
-        _refuse(
-            options, "This is Allen data", *FOR_SPIKE_TIMES, *FOR_CLOCKS, "variable", "count_axes"
-        )
+    if _is_allen(source, options):
+        _refuse(options, "This is Allen data", *FOR_SPIKE_TIMES, "variable", "count_axes")
         recording = read_allen(
             Path(source),
-            allen,
+            AllenOptions.parse(options.allen),
             stimulus=options.stimulus,
             areas=options.areas if is_alone and options.unit_table is None else None,
             latency=options.latency,
@@ -165,24 +163,20 @@ def _read_one(source: Any, options: DataOptions, movie: Movie | None, is_alone: 
         is_met = options.latency in (0, recording.latency)
         unused = () if is_met or isinstance(options.latency, DefaultLatency) else ("latency",)
         reason = "The spikes are already counted in frames"
-        _refuse(options, reason, *FOR_SPIKE_TIMES, *FOR_CLOCKS, "stimulus", *unused)
+        _refuse(options, reason, *FOR_SPIKE_TIMES, "stimulus", *unused)
         if movie is None and stored is not None:
             movie = read_movie(stored, framing, options)
 
-    recording = replace(
-        recording,
-        frame_rate=options.frame_rate
-        or recording.frame_rate
-        or (movie.frame_rate if movie else None),
-        still_images=options.still_images or recording.still_images,
-    )
+    rate = options.frame_rate or recording.frame_rate or (movie.frame_rate if movie else None)
+    still_images = options.still_images or recording.still_images
+    recording = replace(recording, frame_rate=rate, still_images=still_images)
     if movie is not None:
         recording = _with_movie(recording, movie)
     else:
         _refuse(options, "No movie is read", *FOR_MOVIE)
         if framing and recording.movie is not None:
             recording = recording.reframed(framing)
-    # Allen aligned its own clocks, and a saved recording was checked when it was first read.
+    # Allen aligned its own clocks, and a recording that was read before is taken as it is.
     if not options.skip_clock_check and opened and "inputs" not in recording.provenance:
         clock.check_repeats(recording)
         if isinstance(opened, Spikes):
@@ -201,7 +195,7 @@ def source_files(options: DataOptions) -> list[Path]:
     files = []
     for role in PATHS:
         for path in map(Path, filter(None, _listed(getattr(options, role)))):
-            if role == "recording" and _is_allen(path, allen):
+            if role == "recording" and _is_allen(path, options):
                 files += allen_files(path, allen, options.stimulus)
             else:
                 files += _files_in(path, role)
@@ -229,8 +223,14 @@ def _describe(inputs: tuple[Any, ...]) -> list[dict[str, Any]]:
     ]
 
 
-def _is_allen(source: Any, options: AllenOptions) -> bool:
-    return is_path(source) and (options.download or is_allen(Path(source)))
+def _is_allen(source: Any, options: DataOptions) -> bool:
+    """Whatever else was shown in one of Allen's sessions is read as from any NWB file."""
+    if not is_path(source):
+        return False
+    is_other = options.frame_times is not None or options.stimulus not in (None, *MOVIES)
+    if is_other and Path(source).suffix.lower() == ".nwb":
+        return False
+    return AllenOptions.parse(options.allen).download or is_allen(Path(source))
 
 
 def _binned(
@@ -330,14 +330,10 @@ def _listed(value: Any) -> list[Any]:
 
 def _is_spike_trains(source: Any) -> bool:
     """A list with a vector of spike times for each unit, and not a list of recordings."""
-    return (
-        isinstance(source, list | tuple)
-        and len(source) > 0
-        and all(
-            hasattr(x, "t") or (isinstance(x, list | np.ndarray) and np.ndim(x[:1]) == 1)
-            for x in source
-        )
-    )
+    if not (isinstance(source, list | tuple) and source):
+        return False
+    trains = [getattr(train, "t", train) for train in source]  # `t` is pynapple's
+    return all(isinstance(x, list | np.ndarray) and np.ndim(x[:1]) == 1 for x in trains)
 
 
 def _one_each(options: DataOptions, name: str, n_recordings: int) -> list[Any]:

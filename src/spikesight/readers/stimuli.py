@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+import h5py
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 from tqdm import tqdm
@@ -113,11 +114,11 @@ def _open(source: Any, options: DataOptions) -> _Stream:
     suffix = existing(source).suffix.lower() if is_path(source) else None
     if suffix in (".npz", ".mat"):
         variables = read_variables(Path(source))
-        stacks = {k: v for k, v in variables.items() if getattr(v, "ndim", 0) > 2}
+        stacks = [name for name, value in variables.items() if getattr(value, "ndim", 0) > 2]
         likely = list(named(stacks, NAMES).values() or stacks)
         name = choose(variables, likely, variable, "--movie-variable")
         return _array(variables[name], axes, is_matlab=suffix == ".mat")
-    if suffix in HDF5_SUFFIXES and not _is_npy(Path(source)):
+    if suffix in HDF5_SUFFIXES and h5py.is_hdf5(source):
         return _hdf5(Path(source), variable, axes)
     refuse_unused("The movie is not in a file of named arrays", movie_variable=variable)
     if suffix is None:
@@ -133,11 +134,6 @@ def _open(source: Any, options: DataOptions) -> _Stream:
     from .formats.video import video_frames, video_timing
 
     return _Stream(lambda: video_frames(path), *video_timing(path))
-
-
-def _is_npy(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(6) == np.lib.format.MAGIC_PREFIX
 
 
 def _array(source: Any, axes: str | None, is_matlab: bool = False) -> _Stream:
@@ -162,8 +158,6 @@ def _array(source: Any, axes: str | None, is_matlab: bool = False) -> _Stream:
 
 
 def _hdf5(path: Path, variable: str | None, axes: str | None) -> _Stream:
-    import h5py
-
     try:
         with h5py.File(path, "r") as file:
             names: list[str] = []
@@ -173,9 +167,9 @@ def _hdf5(path: Path, variable: str | None, axes: str | None) -> _Stream:
                 for name in names
                 if getattr(file[name], "ndim", 0) > 2 or f"{name}/order_of_images" in file
             ]
-            if variable not in (None, *stacks) and variable in file:  # a link
+            if variable and variable not in stacks and variable in file:  # a link
                 stacks.append(variable)
-            likely = list(named(dict.fromkeys(stacks), NAMES).values() or stacks)
+            likely = list(named(stacks, NAMES).values() or stacks)
             node = file[choose(stacks, likely, variable, "--movie-variable")]
             is_set = isinstance(node, h5py.Group)
             parts = [file[image] for image in node["order_of_images"]] if is_set else [node]

@@ -53,9 +53,9 @@ def describe_units(n_units: int, variables: Mapping[str, Any]) -> pd.DataFrame:
     ids = columns.pop("unit_id", None)
     index = pd.RangeIndex(n_units, name="unit_id") if ids is None else unit_ids(ids)
     areas = [area or UNKNOWN_AREA for area in columns.pop("area", [""] * n_units)]
-    texts = {name: column for name, column in columns.items() if isinstance(column, list)}
+    texts = [name for name, column in columns.items() if isinstance(column, list)]
     if label := named(texts, {"label": LABEL}).get("label"):
-        columns["label"] = [value.lower() or "unsorted" for value in columns.pop(label)]
+        columns["label"] = [value or "unsorted" for value in columns[label]]
     return pd.DataFrame({"area": areas, **columns}, index)
 
 
@@ -87,27 +87,9 @@ def with_unit_table(recording: Recording, source: Any, id_column: str | None) ->
     units = recording.units
     header, _, target = (id_column or "").partition("=")
     with naming(source):
-        table = read_table(source, {**UNIT_COLUMNS, header: ()} if header else UNIT_COLUMNS)
-        headers = table.attrs["headers"]
-        if header:
-            key = next(
-                (k for k in table if plain_name(headers.get(k, k)) == plain_name(header)), None
-            )
-            if key is None:
-                raise InputError(f"No column is named `{header}`. Correct --id-column.")
-            ids = table.pop(key)
-            table["unit_id"] = ids
-        row_labels = table.pop("index") if "index" in table else None  # as pandas and R write
-        if "unit_id" not in table:
-            if possible := [name for name in table if _could_be_ids(table[name])]:
-                raise InputError(
-                    f"No column is named `unit_id`, and `{possible[0]}` could hold ids. If it "
-                    f"does, give --id-column {possible[0]}. If not, add a `unit_id` column."
-                )
-            if row_labels is not None:
-                table["unit_id"] = row_labels
+        table = _keyed_table(source, plain_name(header))
         if "unit_id" in table:
-            header = header or headers.get("unit_id", "unit_id")
+            header = table.attrs["headers"].get("unit_id", "unit_id")
             table = _matched(table, _ids_meant(table, units, header, target), name_of(source))
         elif not (units.index.equals(pd.RangeIndex(len(units))) and len(table) == len(units)):
             raise InputError(
@@ -123,16 +105,32 @@ def with_unit_table(recording: Recording, source: Any, id_column: str | None) ->
     return replace(recording, units=units)
 
 
-def _could_be_ids(column: pd.Series) -> bool:
-    values = column.dropna()
-    has_fractions = values.dtype.kind == "f" and (values % 1).any()
-    is_known = column.name in UNIT_COLUMNS
-    return len(values) == len(column) > 1 and values.is_unique and not (has_fractions or is_known)
+def _keyed_table(source: Any, header: str) -> pd.DataFrame:
+    """With a `unit_id` column, unless no column could hold ids."""
+    columns = dict(UNIT_COLUMNS)
+    if header:
+        del columns["unit_id"]
+        columns = {header: (), **columns}
+    table = read_table(source, columns, required=[header] if header else [])
+    if header:
+        table["unit_id"] = table.pop(header)
+        table.attrs["headers"]["unit_id"] = header
+    row_labels = table.pop("index") if "index" in table else None  # as pandas and R write them
+    if "unit_id" in table:
+        return table
+    for name, values in table.items():
+        has_fractions = values.dtype.kind == "f" and (values % 1).any()
+        if 1 < values.nunique() == len(values) and not has_fractions and name not in columns:
+            raise InputError(
+                f"No column is named `unit_id`, and `{name}` could hold ids. If it does, give "
+                f"--id-column {name}. If not, add a `unit_id` column."
+            )
+    return table if row_labels is None else table.assign(unit_id=row_labels)
 
 
 def _ids_meant(table: pd.DataFrame, units: pd.DataFrame, header: str, target: str) -> pd.Index:
     """Units may have several ids, such as the sorter's and an export's. Which are the table's?"""
-    others = [name for name in units if named({name: None}, {"id": UNIT}) or name == target]
+    others = [name for name in units if named([name], {"id": UNIT}) or name == target]
     kinds = {"unit_id": units.index, **{name: units[name] for name in others}}
     kinds = {name: pd.Index(map(id_text, ids)) for name, ids in kinds.items()}
     kinds = {name: ids for name, ids in kinds.items() if ids.is_unique}

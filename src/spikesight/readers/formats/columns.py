@@ -13,9 +13,11 @@ from ...util.errors import InputError
 # Synonyms are in order of preference. Case, spaces, underscores and a plural s do not matter.
 Columns = Mapping[str, Sequence[str]]
 
-_NUMBERED = ("_id", "", "_name", "_index", "_idx", "_number", "_num", "_no", "_nr")
+_NOUNS = ("unit", "cluster", "neuron", "cell")
+NUMBERED = ("_name", "_index", "_idx", "_number", "_num", "_no", "_nr")
 UNIT = (
-    *(noun + end for noun in ("unit", "cluster", "neuron", "cell") for end in _NUMBERED),
+    *(noun + end for noun in _NOUNS for end in ("_id", "")),
+    *(noun + end for noun in _NOUNS for end in NUMBERED),
     *("spike_cluster", "ecephys_unit_id", "si_unit_id", "original_cluster_id"),
     *("clu", "cid", "uid", "clu_id", "id", "file_id"),
 )
@@ -28,7 +30,7 @@ AREA = (
 SESSION = ("session", "session_id", "ecephys_session_id", "recording", "animal", "mouse", "subject")
 UNIT_COLUMNS: Columns = {"unit_id": UNIT, "area": AREA, "session": SESSION}
 # Curation labels, the curator's before the sorter's.
-LABEL = ("label", "quality", "bombcell_label", "ks_label", "kilosort2_label", "curation")
+LABEL = ("label", "quality", "bombcell_label", "ks_label", "kilosort2_label")
 
 TICKS_PER_SECOND = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -64,7 +66,7 @@ def match_columns(names: Iterable[Any], columns: Columns) -> dict[str, int]:
     return found
 
 
-def named(variables: Mapping[str, Any], columns: Columns) -> dict[str, str]:
+def named(variables: Iterable[str], columns: Columns) -> dict[str, str]:
     """The name among `variables` of each of `columns` that is there."""
     names = list(variables)
     return {column: names[at] for column, at in match_columns(names, columns).items()}

@@ -1,6 +1,7 @@
 """Read spikes that are already counted in frames, and behaviour on the same grid."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def from_counts(variables: Mapping[str, Any], axes: str | None) -> tuple[Recordi
     if axes is None:
         counts = counts.reshape(-1, *counts.shape[-2:])
     else:
-        if np.shape(known.get("valid")) == counts.shape:
+        if np.shape(known.get("valid", ())) == counts.shape:
             known["valid"] = in_order(np.asarray(known["valid"]), axes, AXES, "--count-axes")
         counts = in_order(counts, axes, AXES, "--count-axes")
     validity = None
@@ -52,7 +53,7 @@ def from_counts(variables: Mapping[str, Any], axes: str | None) -> tuple[Recordi
         counts = np.where(mask, counts, counts.dtype.type(0))
         if not mask.all():
             validity = Validity.per_unit(np.broadcast_to(mask, counts.shape))
-    if np.any(counts < 0):
+    if counts.min() < 0:
         raise InputError(
             "Some counts are negative, as dF/F and z-scores are, and those are not read. Give "
             "spike counts or deconvolved events, and mark missing ones in a `valid` array."
@@ -124,6 +125,8 @@ def read_behaviour(source: Any) -> dict[str, np.ndarray]:
         traces = read_variables(existing(source)) if is_path(source) else source
         if not isinstance(traces, Mapping) or not traces:
             raise InputError("Give behaviour as named arrays with shape (repeats, frames).")
+        if is_path(source) and Path(source).suffix.lower() == ".mat":  # without structs or objects
+            traces = {name: x for name, x in traces.items() if x is not None and "." not in name}
         for name, trace in traces.items():
             if np.asarray(trace).dtype.kind not in "buif":
                 raise InputError(f"`{name}` is not numeric. Remove it, or give numbers.")

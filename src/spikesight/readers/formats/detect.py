@@ -83,40 +83,39 @@ def _saved(recording: Recording, options: DataOptions) -> Opened:
 
 def _from_variables(variables: dict[str, Any], options: DataOptions) -> Opened:
     """The spikes, described by the variables in their struct and in those around it."""
-    structs: dict[str, dict[str, Any]] = {}
+    structs: dict[str, dict[str, Any]] = {}  # by the prefix of their fields
     for path, value in variables.items():
         name = path.rpartition(".")[2]
         structs.setdefault(path.removesuffix(name), {})[name] = value
-    likely = [at + name for at, fields in structs.items() if (name := _likely_spikes(fields))]
+    found = {prefix: _likely_spikes(fields) for prefix, fields in structs.items()}
+    outer = found.pop("", [])
+    inner = [prefix + name for prefix, names in found.items() for name in names]
     # Many things have a `time`, but these names leave no doubt.
-    plain = named(dict.fromkeys(likely), {**COUNTS, "spike_times": ()}).values()
-    likely = (
-        [path for path in plain if "." not in path] or [p for p in likely if "." in p] or likely
-    )
+    is_plain = named(outer, {**COUNTS, "spike_times": ()})
+    likely = outer if is_plain or not inner else inner
     path = arrays.choose(variables, likely, options.variable, "--variable")
 
-    name, beside = path.rpartition(".")[2], {}
-    for prefix in sorted(filter(path.startswith, structs), key=len):
-        beside |= structs[prefix]
-    if unread := [
-        key for key in (name, *named(beside, UNIT_COLUMNS).values()) if beside[key] is None
-    ]:
+    name = path.rpartition(".")[2]
+    around = sorted(filter(path.startswith, structs), key=len)
+    beside = {key: value for prefix in around for key, value in structs[prefix].items()}
+    needed = name, *named(beside, UNIT_COLUMNS).values()
+    if unread := [key for key in needed if beside[key] is None]:
         raise InputError(
             f"`{unread[0]}` is a MATLAB table, string or categorical array, which only MATLAB can "
             "open. Save numbers and cells instead (`cellstr`, `table2struct`), or use `writetable`."
         )
-    if _is_matrix(beside[name]) and not named({name: None}, TIMES):
+    if _is_matrix(beside[name]) and not named([name], TIMES):
         counts = beside.pop(name)
         beside.pop("counts", None)
         return from_counts({"counts": counts, **beside}, options.count_axes)
     return from_variables(beside, name, options)
 
 
-def _likely_spikes(fields: dict[str, Any]) -> str | None:
+def _likely_spikes(fields: dict[str, Any]) -> list[str]:
     """Counts, or else times. A vector named like counts is each unit's total."""
-    matrices = {name: value for name, value in fields.items() if _is_matrix(value)}
+    matrices = [name for name, value in fields.items() if _is_matrix(value)]
     found = named(matrices, {"counts": (*COUNTS["counts"], "arr_0")}) | named(fields, TIMES)
-    return next(iter(found.values()), None)
+    return list(found.values())[:1]
 
 
 def _is_matrix(value: Any) -> bool:

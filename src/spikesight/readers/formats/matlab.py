@@ -32,7 +32,7 @@ def read_matlab(path: Path) -> dict[str, Any]:
 
 
 def _flat(struct: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    fields = {}
+    fields: dict[str, Any] = {}
     for name, value in struct.items():
         path = prefix + name
         fields |= _flat(value, f"{path}.") if isinstance(value, dict) else {path: value}

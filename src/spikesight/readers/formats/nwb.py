@@ -50,19 +50,23 @@ def _read(file: h5py.File, options: DataOptions) -> Spikes:
     columns = {"unit_id": table["id"][()], **columns}
     if not named(columns, {"area": AREA}):
         columns["area"] = _locations(file, table)
-    observed = _ragged(table, "obs_intervals") if "obs_intervals" in table else None
-    invalid = file.get("intervals/invalid_times")
+    rate = options.sampling_rate
+    trains = [in_seconds(train, rate) for train in _ragged(table, "spike_times")]
     frame_times, movies = _stimuli(file)
+    # The file's other times share the spikes' unit if, as seconds, they would far outlast them.
+    last_spike = max((train.max(initial=0) for train in trains), default=0)
+    ticks = 1.0
+    if rate and frame_times is not None and frame_times["start"].max() > 20 * last_spike:
+        ticks = rate
+        frame_times[frame_times.columns.intersection(["start", "stop", "duration"])] /= ticks
+    observed = invalid = None
+    if "obs_intervals" in table:
+        observed = [_closed(rows / ticks) for rows in _ragged(table, "obs_intervals")]
+    if times := file.get("intervals/invalid_times"):
+        invalid = _closed(np.c_[times["start_time"][()], times["stop_time"][()]] / ticks)
+    units = with_sorter_ids(describe_units(len(table["id"]), columns), "unit_name")
     return Spikes(
-        trains=[
-            in_seconds(train, options.sampling_rate) for train in _ragged(table, "spike_times")
-        ],
-        units=with_sorter_ids(describe_units(len(table["id"]), columns), "unit_name"),
-        sampling_rate=options.sampling_rate,
-        frame_times=frame_times,
-        movies=movies,
-        observed=observed and [_closed(intervals) for intervals in observed],
-        invalid=invalid and _closed(np.c_[invalid["start_time"][()], invalid["stop_time"][()]]),
+        trains, units, rate, frame_times, movies=movies, observed=observed, invalid=invalid
     )
 
 
@@ -76,7 +80,7 @@ def _plain_columns(table: h5py.Group) -> dict[str, h5py.Dataset]:
     """Those with one number or text in each row."""
     return {
         name: table[name]
-        for name in map(text, table.attrs.get("colnames", ()))
+        for name in map(text, np.atleast_1d(table.attrs.get("colnames", ())))
         if f"{name}_index" not in table
         and name != "unit_id"
         and table[name].ndim == 1

@@ -94,8 +94,7 @@ def _cluster_columns(folder: Path, ids: pd.Index) -> dict[str, pd.Series]:
         for name, column in table.reindex(ids).items():
             if column.notna().any():
                 columns.setdefault(str(name), column)
-    if "group" in columns:
-        # SpikeInterface exports every cluster as unsorted, with its labels in another table.
-        is_curated = (columns["group"].dropna() != "unsorted").any()
-        columns["label" if is_curated else "curation"] = columns.pop("group")
+    # SpikeInterface exports every cluster as unsorted, with its labels in another table.
+    if "group" in columns and (columns["group"].dropna() != "unsorted").any():
+        columns["label"] = columns.pop("group").str.lower()
     return columns

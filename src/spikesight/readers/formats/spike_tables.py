@@ -12,20 +12,15 @@ from ...util.errors import InputError
 from ..options import DataOptions
 from ..spikes import Spikes, by_unit, check_spike_count, from_trains, in_seconds
 from ..units import as_vector, describe_units
-from .columns import AREA, SESSION, SPIKE_TIME, UNIT, match_columns, named, ticks_per_second
+from .columns import AREA, NUMBERED, SESSION, SPIKE_TIME, UNIT, named, ticks_per_second
 from .counts import scalar
 from .tables import read_table
 from .trials import from_trials, is_grid
 
 # Sorters often number units afresh on each of these.
 SITES = {
-    site: [name + end for name in names for end in ("", "_id", "_name", "_number", "_no", "_index")]
-    for site, names in {
-        "probe": ["probe"],
-        "shank": ["shank"],
-        "tetrode": ["tetrode", "tt"],
-        "channel": ["channel", "chan", "ch", "electrode", "elec"],
-    }.items()
+    site: [site + end for end in ("_id", *NUMBERED)]
+    for site in ("probe", "shank", "tetrode", "tt", "channel", "chan", "ch", "electrode")
 }
 COLUMNS = {"unit_id": UNIT, "time": SPIKE_TIME, "area": AREA, "session": SESSION, **SITES}
 VARIABLES = {
@@ -78,14 +73,14 @@ def from_variables(variables: Mapping[str, Any], name: str, options: DataOptions
         check_spike_count(len(times))
         vectors = {name: as_vector(value) for name, value in rest.items()}
         per_spike = {k: v for k, v in vectors.items() if v is not None and len(v) == len(times)}
-        if not match_columns(per_spike, {"unit_id": UNIT}):
+        if not named(per_spike, {"unit_id": UNIT}):
             raise InputError(
                 f"Nothing says which unit each of the {len(times):,} spikes belongs to. Save a "
-                "`unit_id` or `spike_clusters` vector of the same length."
+                "`unit_id` or `spike_clusters` vector of the same length, or give --variable."
             )
         spikes = from_table(pd.DataFrame({"spike_time_s": times, **per_spike}), None)
         per_unit = {name: value for name, value in rest.items() if name not in per_spike}
-        if match_columns(per_unit, {"area": AREA, "session": SESSION}):
+        if named(per_unit, {"area": AREA, "session": SESSION}):
             spikes = replace(spikes, units=_described(spikes.units.index, per_unit))
     return replace(
         spikes,
@@ -98,7 +93,7 @@ def from_variables(variables: Mapping[str, Any], name: str, options: DataOptions
 
 def _described(ids: pd.Index, variables: Mapping[str, Any]) -> pd.DataFrame:
     """Units described by vectors in ascending order of id, or beside a list of their own ids."""
-    has_ids = match_columns(variables, {"unit_id": UNIT})
+    has_ids = named(variables, {"unit_id": UNIT})
     units = describe_units(len(ids), variables if has_ids else {**variables, "unit_id": ids})
     if set(units.index) != set(ids):
         raise InputError("The list of unit ids differs from the ids of the spikes. Correct it.")

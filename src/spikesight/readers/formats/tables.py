@@ -25,6 +25,7 @@ MAX_TABLE_BYTES = 4 * 2**30
 MAX_ROWS = 200_000_000
 HEADER_LINES = 100  # how far down the header may be
 HEAD_CHARACTERS = 2**20
+ENCODING_BYTES = 2**24
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel saves in
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -101,36 +102,33 @@ def read_table(
 
 def _open(path: Path) -> IO[str]:
     if path.suffix.lower() == ".xlsx":
-        sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False)
+        sheets = pd.read_excel(path, None, header=None, engine="openpyxl", na_filter=False)
         filled = [name for name, sheet in sheets.items() if sheet.size]
         if len(filled) > 1:
             raise InputError(f"There are sheets {', '.join(filled)}. Save the one to read alone.")
         return io.StringIO("".join(sheets[x].to_csv(header=False, index=False) for x in filled))
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rb") as file:
-        content = file.read(MAX_TABLE_BYTES + 1 if opener is gzip.open else -1)
-    if len(content) > MAX_TABLE_BYTES:
-        raise _too_large()
+        # Whole lines, and whole characters if each takes two bytes.
+        content = file.read(ENCODING_BYTES) + file.readline(ENCODING_BYTES)
+        content += file.read(len(content) % 2)
     match = from_bytes(content, steps=1, chunk_size=1, threshold=1, cp_isolation=ENCODINGS).best()
     if match is None:
         raise InputError("This is not UTF-8, UTF-16 or Windows-1252 text. Save it as CSV UTF-8.")
     return opener(path, "rt", encoding=match.encoding.replace("utf_8", "utf_8_sig"))
 
 
-def _too_large() -> InputError:
-    return InputError(
-        f"The table is past the limit of {MAX_TABLE_BYTES // 2**30} GiB or {MAX_ROWS:,} rows. "
-        "Keep only the time around the stimulus, or split the units over several files."
-    )
-
-
 def _parse(
     path: Path, columns: Columns, numbers: Collection[str], bare: str | None
 ) -> tuple[pd.DataFrame, list[str], str]:
+    too_large = InputError(
+        f"The table is past the limit of {MAX_TABLE_BYTES // 2**30} GiB or {MAX_ROWS:,} rows. "
+        "Keep only the time around the stimulus, or split the units over several files."
+    )
     if path.is_dir():
         raise InputError("This is a folder. Name a CSV or TSV file.")
     if path.stat().st_size > MAX_TABLE_BYTES:
-        raise _too_large()
+        raise too_large
     try:
         with _open(path) as file:
             lines = file.read(HEAD_CHARACTERS).split("\n")
@@ -145,10 +143,12 @@ def _parse(
             found = match_columns(layout.names, columns)
             labels = [at for name, at in found.items() if name not in numbers]
             raw, names, decimal = _read_rows(file, layout, lines, labels)
-    except (EOFError, UnicodeError, gzip.BadGzipFile, BadZipFile, zlib.error, csv.Error) as error:
+    except UnicodeError:
+        raise InputError("This is not UTF-8 text throughout. Save it as CSV UTF-8.") from None
+    except (EOFError, KeyError, gzip.BadGzipFile, BadZipFile, zlib.error, csv.Error) as error:
         raise InputError(f"The file is damaged ({error}). Copy or save it again.") from None
     if len(raw) > MAX_ROWS:
-        raise _too_large()
+        raise too_large
     return raw, names, decimal
 
 

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ...data.recording import INTERVAL_EDGES, Recording, Validity
+from ...util.errors import InputError
 
+MAX_PRESENTATIONS = 50_000_000
 EXAMPLE_UNITS = 10  # per area, as in the paper's Fig 1C
 EXAMPLE_SECONDS = 10.0
 GAP = 1.6  # an interval of this many frames is more than jitter
@@ -17,6 +19,14 @@ def frame_period(intervals: np.ndarray) -> float:
     """The mean of the ordinary intervals: film on a 60 Hz screen takes two or three refreshes."""
     median = np.quantile(intervals, 0.5, method="lower")
     return float(intervals[(intervals >= median / GAP) & (intervals <= median * GAP)].mean())
+
+
+def check_size(n_repeats: int, n_frames: int) -> None:
+    if n_repeats * n_frames > MAX_PRESENTATIONS:
+        raise InputError(
+            f"{n_repeats:,} repeats of {n_frames:,} frames are past the limit of "
+            f"{MAX_PRESENTATIONS:,} frames in all. Check that frames are numbered from 0."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +41,9 @@ class Presentations:
     start: np.ndarray
     stop: np.ndarray
     n_frames: int
+
+    def __post_init__(self) -> None:
+        check_size(int(self.repeat.max()) + 1, self.n_frames)
 
     @property
     def shown(self) -> np.ndarray:

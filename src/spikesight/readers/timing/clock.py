@@ -41,14 +41,14 @@ def on_spike_clock(shown: Presentations, offset: float | None, pulses: Any) -> P
 
 def check_order(trains: Sequence[np.ndarray]) -> None:
     """Times that rise, fall back and rise again, in most units, mean that a clock restarted."""
-    busy = [train[np.isfinite(train)] for train in trains if np.isfinite(train).sum() >= 20]
-    falls = [-np.diff(train) for train in busy]
-    restarted = [
-        train[fall.argmax()]
-        for train, fall in zip(busy, falls, strict=True)
-        if np.mean(fall > 0) < 0.1 and fall.max() > np.ptp(train) / 4
-    ]
-    if len(restarted) > len(busy) / 2:
+    restarted, n_busy = [], 0
+    for train in (train[np.isfinite(train)] for train in trains):
+        if len(train) >= 20:
+            n_busy += 1
+            fall = -np.diff(train)
+            if np.mean(fall > 0) < 0.1 and fall.max() > np.ptp(train) / 4:
+                restarted.append(train[fall.argmax()])
+    if len(restarted) > n_busy / 2:
         raise InputError(
             f"Spike times restart after about {np.median(restarted):,.6g} s. Put all parts on one "
             "clock, or give --skip-clock-check if they are only out of order."

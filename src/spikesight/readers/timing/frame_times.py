@@ -14,7 +14,7 @@ from ..formats.tables import read_table
 from ..formats.values import place, require_values, whole_numbers
 from ..sources import existing, is_path, refuse_unused
 from ..spikes import in_seconds
-from .binning import GAP, Presentations, frame_period
+from .binning import GAP, Presentations, check_size, frame_period
 from .onsets import place_onsets
 
 START = (
@@ -35,7 +35,6 @@ COLUMNS = {
 }
 EDGES = {"rising": r"\+?[1-9]\d*|true|rising|high", "falling": r"0|-\d+|false|falling|low"}
 LEAST_SHOWN = 0.75  # of the movie; a table that spans less belongs to another
-MAX_PRESENTATIONS = 50_000_000
 # Anything shown for longer than this many "seconds" has been timed in smaller units.
 LONGEST_FRAME, LONGEST_IMAGE = 3.0, 60.0
 
@@ -224,7 +223,7 @@ def _numbered(table: pd.DataFrame, playback: Playback) -> Presentations:
     frame = frame - first
     if playback.still_images:
         repeat = pd.Series(frame).groupby(frame).cumcount().to_numpy()
-        return _presentations(repeat, frame, start, stop, n_frames)
+        return Presentations(repeat, frame, start, stop, n_frames)
 
     # A frame that is logged once for each refresh of the screen was shown once.
     held = np.r_[
@@ -243,7 +242,7 @@ def _numbered(table: pd.DataFrame, playback: Playback) -> Presentations:
             "Frames do not run through the movie once in each repeat. For pictures in shuffled "
             "order, give --still-images. For shuffled clips, add a `repeat` column."
         )
-    return _presentations(repeat, frame, start, stop, n_frames)
+    return Presentations(repeat, frame, start, stop, n_frames)
 
 
 def _are_repeats(table: pd.DataFrame, playback: Playback) -> bool:
@@ -286,7 +285,7 @@ def _repeats(table: pd.DataFrame, playback: Playback) -> Presentations:
             f"There are {len(onset)} onsets, typically {room:.4g} s apart: too few for the movie's "
             f"{n_frames} frames, and too close for its repeats. Check the movie and --frame-rate."
         )
-    _check_size(len(onset), n_frames)
+    check_size(len(onset), n_frames)
     ends = np.where(np.diff(ticks, append=np.inf) < GAP, np.roll(ticks, -1), ticks + 1)
     start, stop = (onset[:, None] + lengths[:, None] * x / n_ticks for x in (ticks, ends))
     shown = (start + stop) / 2 < following[:, None]
@@ -308,19 +307,4 @@ def _onsets(table: pd.DataFrame, playback: Playback) -> Presentations:
     if len(start) > 1 and not playback.still_images:
         slot, n_frames = place_onsets(start, playback.n_frames, playback.held_frames)
     repeat, frame = np.divmod(slot[slot >= 0], n_frames)
-    return _presentations(repeat, frame, start[slot >= 0], stop[slot >= 0], n_frames)
-
-
-def _presentations(
-    repeat: np.ndarray, frame: np.ndarray, start: np.ndarray, stop: np.ndarray, n_frames: int
-) -> Presentations:
-    _check_size(int(repeat.max()) + 1, n_frames)
-    return Presentations(repeat, frame, start, stop, n_frames)
-
-
-def _check_size(n_repeats: int, n_frames: int) -> None:
-    if n_repeats * n_frames > MAX_PRESENTATIONS:
-        raise InputError(
-            f"{n_repeats:,} repeats of {n_frames:,} frames are past the limit of "
-            f"{MAX_PRESENTATIONS:,} frames in all. Check that frames are numbered from 0."
-        )
+    return Presentations(repeat, frame, start[slot >= 0], stop[slot >= 0], n_frames)

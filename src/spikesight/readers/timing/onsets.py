@@ -29,10 +29,11 @@ def place_onsets(onsets: np.ndarray, n_frames: int | None, held: bool) -> tuple[
     nearest = np.minimum(before, after)
     # There is no telling which of a close pair is true, so both count as lost. So does a lone one.
     is_sound = (nearest > TOO_SOON) & ((nearest < GAP) | held)
-    if is_sound.mean() < 1 - MOST_UNPLACED:
+    is_late = (after > GAP) & (after < PAUSES[0]) & (not held)
+    if np.mean(~is_sound | is_late) > MOST_UNPLACED:
         raise InputError(
-            f"The onsets are uneven, first at {onsets[is_sound.argmin()]:.4f} s. If they are both "
-            "edges of a pulse, keep one, or add a `state` column and give --edges."
+            "The onsets are uneven. If they are both edges of a pulse, keep one, or add a `state` "
+            "column and give --edges. If each starts a frame, give --held-frames."
         )
     ratio = np.diff(onsets[is_sound]) / period
     steps = np.where(ratio < GAP, 1, np.rint(np.minimum(ratio, 1e6))).astype(np.int64)
