@@ -131,7 +131,7 @@ def test_chunked_spike_times_are_fetched_as_a_whole_file(folder, sessions, local
 @pytest.mark.parametrize("replaced", [False, True])
 def test_a_broken_download_resumes_unless_the_file_changed(folder, sessions, local, replaced):
     source, target = nwb_path(folder, SESSIONS[0]), nwb_path(local, SESSIONS[0])
-    settings = {"whole_files": True, "sessions": SESSIONS[0]}
+    settings = {"whole_files": True, "sessions": [SESSIONS[0]]}
     with (
         serve(folder, lambda key, start: 503 if start >= 2**21 else None) as server,
         pytest.raises(InputError, match=r"Gave up on .*700000001.nwb after 4 attempts \(503"),
@@ -214,3 +214,12 @@ def test_the_command_passes_its_options_on(folder, sessions, local):
     recording = read_allen(local, chosen, stimulus=MOVIE_ONE, areas=["VISp"])
     assert recording.counts.shape == (4, 6, 7)
     assert [path.name for path in local.glob("session_*")] == ["session_700000002"]
+
+
+@pytest.mark.parametrize("pattern", ["session_*/*.nwb", "natural_movie_templates/*3.h5"])
+def test_a_cache_with_a_truncated_file_is_not_complete(folder, sessions, local, pattern):
+    shutil.copytree(folder, local)
+    path = min(local.glob(pattern))
+    os.truncate(path, path.stat().st_size // 2)
+    with serve(folder) as server, pytest.raises(InputError, match=f"{path.name} is truncated"):
+        download(local, options(server))

@@ -280,5 +280,5 @@ def test_allen_files_are_told_from_others(folder, sessions, tmp_path):
     ],
 )
 def test_bad_options_are_named(options):
-    with pytest.raises(InputError, match=f"`{next(iter(options))}`"):
+    with pytest.raises(InputError, match=f"`{next(iter(options))}[`.]"):
         AllenOptions.parse(options)

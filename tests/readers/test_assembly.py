@@ -127,3 +127,54 @@ def test_faults_name_the_file(tmp_path, arrays, keywords, cause):
     np.savez(tmp_path / "r.npz", **arrays)
     with pytest.raises(InputError, match=rf"r\.npz.*{cause}"):
         read_recording(tmp_path / "r.npz", **keywords)
+
+
+def test_rows_are_not_matched_by_position_beside_possible_ids():
+    table = pd.DataFrame({"Zelle": [3, 2, 1, 0], "area": AREAS[::-1]})
+    with pytest.raises(InputError, match="--id-column zelle"):
+        read_recording(COUNTS, unit_table=table)
+    assert list(read_recording(COUNTS, unit_table=table, id_column="Zelle").units["area"]) == AREAS
+    known = table.rename(columns={"Zelle": "Unit No"})
+    assert list(read_recording(COUNTS, unit_table=known).units["area"]) == AREAS
+
+
+def test_a_table_that_fits_two_kinds_of_id_is_refused():
+    source = {"counts": COUNTS, "unit_id": [0, 1, 2, 3], "original_cluster_id": [1, 2, 3, 7]}
+
+    def areas(ids, **keywords):
+        table = pd.DataFrame({"cell": ids, "area": list("abcd")[: len(ids)]})
+        return list(read_recording(source, unit_table=table, **keywords).units["area"])
+
+    assert areas([1, 2, 3, 7]) == areas([0, 1, 2, 3]) == list("abcd")
+    with pytest.raises(InputError, match="'cell=unit_id' or 'cell=original_cluster_id'"):
+        areas([1, 2, 3])
+    assert areas([1, 2, 3], id_column="cell=original_cluster_id") == [*"abc", "unknown"]
+    assert areas([1, 2, 3], id_column="cell=unit_id") == ["unknown", *"abc"]
+
+
+def test_swapped_counts_are_refused_until_their_order_is_given():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.gamma(2, size=(200, 12)), (4, 200, 12))
+    with pytest.raises(InputError, match="--count-axes"):
+        read_recording(counts.T)
+    source = {"counts": counts.T, "valid": counts.T < 9}
+    recording = read_recording(source, count_axes="units,frames,repeats")
+    np.testing.assert_array_equal(recording.counts, counts * (counts < 9))
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"variable": "x"},
+        {"count_axes": "units,frames,repeats"},
+        {"movie_axes": "height,width,frames"},
+        {"grey_range": "0:2"},
+        {"id_column": "cell"},
+        {"edges": "rising"},
+        {"held_frames": True},
+        {"stimulus": "film"},
+    ],
+)
+def test_an_option_with_nothing_to_act_on_is_refused(keywords):
+    with pytest.raises(InputError, match=f"`{next(iter(keywords))}` would have no effect"):
+        read_recording(TIMES, frame_times=frame_rows(), **keywords)

@@ -130,7 +130,7 @@ def test_frames_after_the_recording_ended_are_not_zeros():
         ({u: t * 1000 for u, t in TIMES.items()}, ROWS, {}, "look like milliseconds"),
         (SAMPLES, ROWS, {}, "look like sample numbers"),
         ({u: t + 500 for u, t in TIMES.items()}, ROWS, {}, "different clocks"),
-        ({u: t % 1 + 4.5 for u, t in TIMES.items()}, ROWS, {}, "restart with each trial"),
+        ({u: t % 1 + 4.5 for u, t in TIMES.items()}, ROWS, {}, "times restart"),
         (TIMES, ROWS, {"sampling_rate": RATE}, "need no --sampling-rate"),
         (TIMES, ROWS * [1, 1000, 1000], {}, "look like milliseconds"),
         (TIMES, ROWS["start"] * 1000, {}, "look like milliseconds"),
@@ -147,3 +147,42 @@ def test_frames_after_the_recording_ended_are_not_zeros():
 def test_faults_name_their_cause(spikes, frame_times, keywords, cause):
     with pytest.raises(InputError, match=cause):
         read(frame_times, spikes, **keywords)
+
+
+def test_frames_that_were_never_shown():
+    early = read(ROWS[ROWS["frame"] < 18])
+    np.testing.assert_array_equal(early.counts[:, :18], COUNTS[:, :18])
+    assert not valid(early)[:, 18:].any()
+    with pytest.raises(InputError, match="--first-frame"):
+        read(ROWS[ROWS["frame"] > 0])
+    late = read(ROWS[ROWS["frame"] > 0], first_frame=0)
+    np.testing.assert_array_equal(late.counts[:, 1:], COUNTS[:, 1:])
+
+
+def test_an_event_log_with_both_edges():
+    rising = pd.DataFrame({"timestamp": ROWS["start"], "state": 1, "line": 2})
+    log = pd.concat([rising, rising.assign(timestamp=ROWS["start"] + 0.01, state=0)])
+    with pytest.raises(InputError, match="--edges"):
+        read(log)
+    assert_planted(read(log, edges="rising"))
+    assert_planted(read(rising.assign(state=[1, 0] * 30), edges="both"))
+    with pytest.raises(InputError, match="both edges"):
+        read(log["timestamp"])
+
+
+@pytest.mark.parametrize("rate", [24, 25])
+def test_film_on_a_60_hz_screen(rate):
+    start = np.ceil(np.arange(600) * 60 / rate - 1e-9) / 60
+    kept = np.delete(np.arange(600), [77, 310])
+    shown, _ = read_frame_times(start[kept], Playback(200, rate))
+    np.testing.assert_array_equal(shown.repeat * 200 + shown.frame, kept)
+    np.testing.assert_array_equal(shown.stop[:70], start[1:71])
+    assert shown.frame_rate == pytest.approx(rate, abs=0.1)
+
+
+def test_one_held_frame_could_be_a_lost_onset_and_a_closing_edge():
+    start = (np.arange(600) + (np.arange(600) > 250)) / 30
+    with pytest.raises(InputError, match="--held-frames"):
+        read_frame_times(start, Playback(200))
+    shown, _ = read_frame_times(start, Playback(200, held_frames=True))
+    np.testing.assert_array_equal(shown.frame, np.arange(600) % 200)

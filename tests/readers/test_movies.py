@@ -1,9 +1,14 @@
+import struct
+import zipfile
+
 import av
+import h5py
 import numpy as np
 import pytest
+import scipy.io
 import tifffile
 from PIL import Image
-from planted import COUNTS, MOVIE
+from planted import COUNTS, MOVIE, ONSETS, RATE, TIMES, frame_rows
 
 from spikesight import InputError, read_recording
 from spikesight.data.framing import Framing
@@ -18,13 +23,15 @@ def assert_close(frames, expected, tolerance):
     np.testing.assert_allclose(frames.astype(int), expected, atol=tolerance)
 
 
-def write_video(path, frames, codec, pixel_format):
+def write_video(path, frames, codec, pixel_format, stored=None, rate=25):
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=25)
+        stream = container.add_stream(codec, rate=rate)
         stream.height, stream.width, stream.pix_fmt = *frames.shape[1:], pixel_format
         stream.options = {"crf": "0"} if codec == "libx264" else {}
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_image(Image.fromarray(frame))))
+        for at in range(len(frames)) if stored is None else stored:
+            frame = av.VideoFrame.from_image(Image.fromarray(frames[at]))
+            frame.pts = int(at)
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
 
 
@@ -52,7 +59,7 @@ def test_video_keeps_black_and_white(tmp_path, name, codec, pixel_format):
         MOVIE,
         MOVIE.astype(np.int64),
         MOVIE.astype(np.uint16) * 257,
-        np.rint(MOVIE / 255 * 4095).astype(np.uint16),
+        (MOVIE.astype(int) - 128).astype(np.int8),
         MOVIE / 255,
         MOVIE.astype(np.float32),
         MOVIE / 127.5 - 1,
@@ -87,7 +94,6 @@ def test_other_tiff_stacks(tmp_path):
     first.save(tmp_path / "lzw.tif", save_all=True, append_images=rest, compression="tiff_lzw")
     tifffile.imwrite(tmp_path / "zip.tif", deep, compression="zlib")
     tifffile.imwrite(tmp_path / "imagej.tif", deep, imagej=True, byteorder=">")
-    tifffile.imwrite(tmp_path / "inverted.tif", 255 - MOVIE, photometric="miniswhite")
     for frame in MOVIE:
         tifffile.imwrite(tmp_path / "appended.tif", frame, append=True)
     for path in tmp_path.iterdir():
@@ -146,3 +152,81 @@ def test_real_movie_gives_the_known_score_of_the_mean_frame(reference_data):
     test = np.loadtxt(reference_data / "yardstick/test_frames.txt", int)
     errors = ((frames[test] - np.delete(frames, test, 0).mean(0)) / 255) ** 2
     assert np.mean(-10 * np.log10(errors.mean((1, 2)))) == pytest.approx(13.40, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("stored", "grey_range"),
+    [
+        (MOVIE.astype(np.uint16) * 16, "0:4080"),
+        (MOVIE / 255 * 0.16 - 0.08, "-0.08:0.08"),
+        (MOVIE / 127.5, (0, 2)),
+    ],
+)
+def test_a_sliver_of_a_range_needs_its_black_and_white(stored, grey_range):
+    with pytest.raises(InputError, match="--grey-range"):
+        read_recording(COUNTS, movie=stored)
+    assert_close(read_recording(COUNTS, movie=stored, grey_range=grey_range).movie, MOVIE, 0)
+    with pytest.raises(InputError, match="do not fit 5:6"):
+        read_recording(COUNTS, movie=stored, grey_range="5:6")
+
+
+def test_min_is_white_is_settled_by_the_range(tmp_path):
+    path = tmp_path / "m.tif"
+    tifffile.imwrite(path, MOVIE, photometric="miniswhite")
+    with pytest.raises(InputError, match=r"min-is-white.*--grey-range"):
+        read_movie(path)
+    assert_close(read_recording(COUNTS, movie=path, grey_range="0:255").movie, MOVIE, 0)
+    assert_close(read_recording(COUNTS, movie=path, grey_range="255:0").movie, 255 - MOVIE, 0)
+
+
+@pytest.mark.parametrize("frame_times", [None, frame_rows(), frame_rows()["start"]])
+def test_frames_along_the_last_axis(tmp_path, frame_times):
+    scipy.io.savemat(tmp_path / "m.mat", {"stim": MOVIE.transpose(1, 2, 0), "fps": 30})
+    source = COUNTS if frame_times is None else TIMES
+    keywords = {"movie": tmp_path / "m.mat", "frame_times": frame_times}
+    with pytest.raises(InputError, match="--movie-axes"):
+        read_recording(source, **keywords)
+    recording = read_recording(source, movie_axes="height,width,frames", **keywords)
+    np.testing.assert_array_equal(recording.counts, COUNTS)
+    assert_close(recording.movie, MOVIE, 0)
+
+
+def test_hdf5_and_zip(tmp_path):
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        file["a/film"], file["a/mask"] = MOVIE, MOVIE > 9
+    with pytest.raises(InputError, match=r"a/film, a/mask.*--movie-variable"):
+        read_movie(tmp_path / "m.h5")
+    chosen = read_recording(COUNTS, movie=tmp_path / "m.h5", movie_variable="a/film")
+    assert_close(chosen.movie, MOVIE, 0)
+    with zipfile.ZipFile(tmp_path / "m.zip", "w") as archive:
+        archive.writestr("__MACOSX/film/._0.png", "x")
+        for at in range(20)[::-1]:
+            with archive.open(f"film/{at}.png", "w") as file:
+                Image.fromarray(MOVIE[at]).save(file, "png")
+    assert_close(read_movie(tmp_path / "m.zip").frames, MOVIE, 0)
+
+
+def test_a_videos_own_times_place_its_frames(tmp_path):
+    stored = np.r_[0:4, 7:20]
+    write_video(tmp_path / "m.mp4", MOVIE, "libx264", "yuv420p", stored, rate=30)
+    recording = read_recording(TIMES, frame_times=ONSETS[:, 0] / RATE, movie=tmp_path / "m.mp4")
+    np.testing.assert_array_equal(recording.counts, COUNTS[:, stored])
+
+
+def test_a_rotated_video_is_turned_as_a_player_turns_it(tmp_path):
+    path = tmp_path / "m.mp4"
+    write_video(path, MOVIE, "libx264", "yuv420p")
+    content = bytearray(path.read_bytes())
+    # The matrix in the track's header, as a phone sets it for a quarter turn clockwise.
+    matrix = content.rindex(b"tkhd") + 44
+    content[matrix : matrix + 20] = struct.pack(">5i", 0, 2**16, 0, -(2**16), 0)
+    path.write_bytes(content)
+    assert_close(read_movie(path).frames, np.rot90(MOVIE, -1, (1, 2)), 3)
+
+
+def test_a_truncated_mkv_is_not_a_shorter_movie(tmp_path):
+    path = tmp_path / "m.mkv"
+    write_video(path, np.tile(MOVIE, (5, 1, 1)), "libx264", "yuv420p")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(InputError, match=r"m\.mkv.*truncated at"):
+        read_movie(path)

@@ -5,6 +5,7 @@ import sys
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
+import h5py
 import hdf5storage
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from planted import (
     COUNTS,
     IDS,
     MOVIE,
+    ONSETS,
     RATE,
     SAMPLES,
     TIMES,
@@ -132,6 +134,7 @@ def test_nwb_with_its_own_frame_times(tmp_path):
     assert list(read(path).units["depth"]) == [0, 10, 20, 30]
     for recording in (read(path), *(read_recording(path, stimulus=s) for s in ("film", "indexed"))):
         assert_planted(recording, areas=True)
+    np.testing.assert_array_equal(recording.movie, MOVIE)
     with pytest.raises(InputError, match=r"s\.nwb.*film, indexed.*--stimulus"):
         read_recording(path)
 
@@ -184,7 +187,7 @@ def test_matlab(tmp_path, layout, version):
 def test_a_grid_of_cells_is_not_taken_for_units(tmp_path):
     grid = cells(list(TIMES.values())).reshape(2, 2)
     scipy.io.savemat(tmp_path / "s.mat", {"spike_times": grid})
-    with pytest.raises(InputError, match=r"s\.mat.*shape \(2, 2\)"):
+    with pytest.raises(InputError, match=r"s\.mat.*each trial's start"):
         read(tmp_path / "s.mat")
 
 
@@ -236,6 +239,9 @@ def test_pynapple():
     trains = {unit: nap.Ts(times) for unit, times in TIMES.items()}
     group = nap.TsGroup(trains, metadata={"area": AREAS})
     assert_planted(read(group), areas=True)
+    assert_planted(read(trains))
+    np.testing.assert_array_equal(read(list(trains.values())).counts, COUNTS)
+    np.testing.assert_array_equal(read(trains[2]).counts, COUNTS[..., :1])
     restricted = read(group.restrict(nap.IntervalSet([0, 10], [7, 20])))
     assert [restricted.valid(repeat).all() for repeat in range(3)] == [True, False, True]
 
@@ -282,3 +288,85 @@ def test_libraries_load_only_with_their_format(tmp_path):
         "assert not {'av', 'scipy.io', 'tifffile', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path / "s.npz"], check=True)
+
+
+def test_tprime_times_are_chosen_by_naming_them(tmp_path):
+    folder = write_phy(tmp_path / "sorted")
+    np.save(folder / "spike_times_sec_adj.npy", spike_rows()["time"] + 7)
+    with pytest.raises(InputError, match="two clocks"):
+        read(folder)
+    assert_planted(read(folder / "spike_times.npy"))
+    assert_planted(read(folder / "spike_times_sec_adj.npy", clock_offset=7))
+
+
+@pytest.mark.parametrize("frame_scale", [1, 1000])
+def test_nwb_with_units_in_a_module_and_a_movie_inside(tmp_path, frame_scale):
+    nwb, rows = pynwb.NWBFile("test", "test", datetime(2020, 1, 1, tzinfo=UTC)), frame_rows()
+    units = pynwb.misc.Units(name="sorted")
+    for unit in IDS:
+        units.add_unit(id=unit, spike_times=TIMES[unit] * 1000, obs_intervals=[[0.0, np.nan]])
+    nwb.create_processing_module("ecephys", "").add(units)
+    film = pynwb.image.ImageSeries(name="film", data=MOVIE, unit="grey", rate=30.0)
+    nwb.add_stimulus_template(film)
+    # Files of earlier NWB versions index a series, where later ones index a set of images.
+    order = {"data": rows["frame"].to_numpy(np.uint32), "timestamps": rows["start"] * frame_scale}
+    path = saved(nwb, tmp_path)
+    with h5py.File(path, "a") as file:
+        series = file.create_group("stimulus/presentation/shown")
+        series.attrs["neurodata_type"] = "IndexSeries"
+        series.update({**order, "indexed_timeseries": h5py.SoftLink("/stimulus/templates/film")})
+    recording = read_recording(path, sampling_rate=1000)
+    assert_planted(recording)
+    np.testing.assert_array_equal(recording.movie, MOVIE)
+
+
+def test_matlab_variables_are_named_or_found(tmp_path):
+    trains = cells([times[:, None] for times in TIMES.values()])
+    metrics = {"UID": IDS, "spikeCount": [9] * 4, "brainRegion": cells(AREAS)}
+    scipy.io.savemat(tmp_path / "a.mat", {"t": 1, "m": {**metrics, "spikes": {"times": trains}}})
+    assert_planted(read(tmp_path / "a.mat"), areas=True)
+    scipy.io.savemat(tmp_path / "b.mat", {"rgc": trains, "psth": COUNTS.T, "unit_id": IDS})
+    with pytest.raises(InputError, match=r"rgc, psth.*--variable"):
+        read(tmp_path / "b.mat")
+    assert_planted(read(tmp_path / "b.mat", variable="rgc"))
+    axes = "units,frames,repeats"
+    assert_planted(read_recording(tmp_path / "b.mat", variable="psth", count_axes=axes))
+
+
+@pytest.mark.parametrize("axes", [None, "trials,units"])
+def test_matlab_cells_of_units_by_trials(tmp_path, axes):
+    trials = [
+        (samples[(samples > onset) & (samples < onset + 30_000)] - onset) / 30
+        for samples in SAMPLES.values()
+        for onset in ONSETS[:, 0]
+    ]
+    grid = cells(trials).reshape(4, 3)
+    scipy.io.savemat(tmp_path / "s.mat", {"Spikes": grid.T if axes else grid, "unit_id": IDS})
+    keywords = {"movie": MOVIE, "frame_rate": 30, "count_axes": axes}
+    assert_planted(read_recording(tmp_path / "s.mat", sampling_rate=1000, **keywords))
+    with pytest.raises(InputError, match="1000 for milliseconds"):
+        read_recording(tmp_path / "s.mat", **keywords)
+
+
+@pytest.mark.parametrize(
+    ("name", "n_frames", "rate", "last_ms"),
+    [("Movie1Exp1", 360, 30, 12_000), ("NaturalImages1", 60, 4, 250)],
+)
+def test_a_labs_own_trials(reference_data, name, n_frames, rate, last_ms):
+    path = reference_data / f"lab-files/{name}.mat"
+    movie = np.resize(MOVIE, (n_frames, 12, 16))
+    keywords = {"frame_rate": rate, "sampling_rate": 1000, "still_images": n_frames == 60}
+    recording = read_recording(path, movie=movie, **keywords)
+    stored = scipy.io.loadmat(path)["Spikes"]
+    counted = np.vectorize(lambda times: np.sum((times > 0) & (times <= last_ms)))
+    expected = sum(map(counted, stored.flat if n_frames == 60 else [stored]))
+    np.testing.assert_array_equal(recording.counts.sum(axis=1), expected.T)
+
+
+def test_what_is_not_read_is_named(tmp_path):
+    (tmp_path / "s.nwb").mkdir()
+    (tmp_path / "s.nwb/zarr.json").write_text("{}")
+    with pytest.raises(InputError, match=r"Zarr.*HDF5"):
+        read(tmp_path / "s.nwb")
+    with pytest.raises(InputError, match="dF/F"):
+        read_recording(COUNTS - 0.5)

@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import pytest
 
 from spikesight import InputError, read_recording
@@ -68,9 +69,30 @@ def test_what_is_unclear_is_refused(write, content, cause):
         from_table(write(content), None)
 
 
-def test_other_encodings_and_long_tables_are_refused(write, monkeypatch):
-    with pytest.raises(InputError, match=r"t\.csv.*UTF-8"):
-        from_table(write(CLEAN, "utf-16"), None)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("area", ["Rétine", "µ", "Sehrinde groß – 2°", "V1’"])  # noqa: RUF001
+@pytest.mark.parametrize("rows_before", [0, 200_000])
+def test_the_encodings_that_excel_saves(write, encoding, area, rows_before):
+    content = "unit,time,area\n" + "1,0.5,V1\n" * rows_before + f"2,1.5,{area}\n"
+    assert from_table(write(content, encoding), None).units["area"][2] == area
+
+
+def test_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Spikes"], [], ["Unit", "Time", "Area"], [1, 0.5, "V1"], [], [2, 1 / 3, "NA"]):
+        book.active.append(row)
+    notes = book.create_sheet("notes")
+    book.save(tmp_path / "t.xlsx")
+    spikes = from_table(tmp_path / "t.xlsx", None)
+    assert spikes.units["area"].to_dict() == {1: "V1", 2: "NA"}
+    np.testing.assert_allclose(spikes.trains, [[0.5], [1 / 3]])
+    notes.append(["more"])
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="sheets Sheet, notes"):
+        from_table(tmp_path / "t.xlsx", None)
+
+
+def test_long_tables_are_refused(write, monkeypatch):
     monkeypatch.setattr(tables, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="past the limit"):
         from_table(write(CLEAN), None)
