@@ -250,7 +250,7 @@ def _binned(
     with naming(options.frame_times):
         shown, notes = _presentations(spikes, options, movie)
     if n_unplaced := notes.get("onsets_left_out"):
-        log.warning("%d frame onsets cannot be matched to a frame, and are left out.", n_unplaced)
+        log.warning("%d onsets match no frame. If none was lost, give --held-frames.", n_unplaced)
     if n_absent := int((~shown.shown).sum()):
         log.warning("%d of %d frames have no time, and are missing.", n_absent, shown.shown.size)
     shown = clock.on_spike_clock(shown, cast(float, options.clock_offset), options.sync_pulses)

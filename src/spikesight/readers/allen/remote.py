@@ -160,8 +160,10 @@ class RangeReader(io.RawIOBase):
         try:
             yield self
         finally:
-            if self.failure is not None:
-                raise self.failure from None
+            # Kept here, its traceback would hold HDF5's objects until Python has shut down.
+            failure, self.failure = self.failure, None
+            if failure is not None:
+                raise failure from None
 
 
 def _get(client: requests.Session, url: str, span: Span) -> requests.Response:

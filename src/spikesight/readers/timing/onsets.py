@@ -1,8 +1,9 @@
 """Work out which frame each onset in a plain list belongs to.
 
 A long interval may be a frame that was skipped, a frame that was held, or a pause between
-repeats, and a wrong choice would shift every later frame. So a reading is accepted only where
-it makes the onsets between two pauses add up to whole repeats.
+repeats, and a wrong choice would shift every later frame. So frames are taken to keep to the
+clock, and only where that makes the onsets between two pauses add up to whole repeats. A held
+frame looks just like a lost onset with a stray one at either end, so the user must vouch for it.
 """
 
 from collections import Counter
@@ -81,10 +82,7 @@ def _place_runs(runs: list[np.ndarray], n_frames: int, is_clean: bool) -> np.nda
     for ticks in runs:
         in_order, length = np.arange(len(ticks)), ticks[-1] + 1
         slots = np.full(len(ticks), -1)
-        # One frame held looks just like one onset lost and another added at either end.
-        if len(ticks) % n_frames == 0 and length != len(ticks) + 1:
-            slots = in_order
-        elif length % n_frames == 0:  # some frames were skipped
+        if length % n_frames == 0:
             slots = ticks
         elif ticks is runs[-1] and is_clean and not n_unplaced:
             # Only the last repeat may be cut short, and it is certain only up to its first gap.
