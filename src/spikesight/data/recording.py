@@ -264,7 +264,8 @@ def _check_counts(counts: np.ndarray) -> None:
         raise InputError(
             f"Counts cannot be negative, NaN or infinite, but {bad.sum()} are: the first is "
             f"{counts[repeat, frame, unit]} at repeat {repeat}, frame {frame}, unit {unit}. "
-            "Give raw spike counts, and mark missing ones with a boolean `valid` array."
+            "Give spike counts or deconvolved events, not dF/F or z-scores, and mark missing ones "
+            "with a boolean `valid` array."
         )
 
 

@@ -177,9 +177,7 @@ def _hdf5(path: Path, variable: str | None, axes: str | None) -> _Stream:
                 raise InputError("The frames are past the limit of 16 GiB. Save them as a video.")
             stream = _array([part[()] for part in parts] if is_set else node[()], axes)
     except (OSError, KeyError) as error:
-        raise InputError(
-            f"Cannot read frames from this as HDF5 ({error}). Save it again."
-        ) from None
+        raise InputError(f"Cannot read the frames ({error}). Copy or save it again.") from None
     return replace(stream, other_length=None) if path.suffix.lower() == ".nwb" else stream
 
 

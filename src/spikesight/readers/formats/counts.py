@@ -53,11 +53,6 @@ def from_counts(variables: Mapping[str, Any], axes: str | None) -> tuple[Recordi
         counts = np.where(mask, counts, counts.dtype.type(0))
         if not mask.all():
             validity = Validity.per_unit(np.broadcast_to(mask, counts.shape))
-    if counts.min() < 0:
-        raise InputError(
-            "Some counts are negative, as dF/F and z-scores are, and those are not read. Give "
-            "spike counts or deconvolved events, and mark missing ones in a `valid` array."
-        )
     frame_rate = scalar(known, "frame_rate")
     if frame_rate is not None and not frame_rate > 0:
         raise InputError(f"`frame_rate` is {frame_rate}. Give frames per second, above 0.")

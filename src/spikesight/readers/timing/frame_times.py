@@ -136,10 +136,11 @@ def _table(source: Any, sampling_rate: float | None, n_frames: int | None) -> pd
 
 def _one_edge(table: pd.DataFrame, edges: str | None) -> pd.DataFrame:
     """An event log has a row for each edge. A pulse marks one frame, and a toggle marks two."""
-    state = table.get("state", pd.Series("", table.index)).astype(str).str.lower()
-    found = {edge: state.str.fullmatch(pattern) for edge, pattern in EDGES.items()}
-    is_log = "frame" not in table and (found["rising"] | found["falling"]).all()
-    if not is_log:
+    found = {}
+    if "state" in table and "frame" not in table:
+        state = table["state"].astype(str).str.lower()
+        found = {edge: state.str.fullmatch(pattern) for edge, pattern in EDGES.items()}
+    if not (found and (found["rising"] | found["falling"]).all()):
         refuse_unused("No `state` column tells rising edges from falling ones", edges=edges)
     elif edges is None and found["rising"].any() and found["falling"].any():
         raise InputError(
