@@ -37,8 +37,8 @@ def add_recording(parser: ArgumentParser, required: bool = True) -> None:
         "recording",
         metavar="RECORDING",
         nargs="+" if required else "*",
-        help="a Kilosort or Phy folder, an Allen cache, or a .nwb, .csv, .tsv, .mat, .npz or .npy "
-        "file; several are pooled",
+        help="a Kilosort or Phy folder, an Allen cache, or a .nwb, .csv, .tsv, .xlsx, .mat, .npz "
+        "or .npy file; several are pooled",
     )
     add_options(parser, DataOptions, without=("recording", "areas", "allen"))
 

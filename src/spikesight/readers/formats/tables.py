@@ -1,4 +1,4 @@
-"""Read CSV and TSV tables as people and spreadsheets save them."""
+"""Read CSV, TSV and Excel tables as people and spreadsheets save them."""
 
 import csv
 import gzip
@@ -10,8 +10,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+from zipfile import BadZipFile
 
 import pandas as pd
+from charset_normalizer import from_bytes
 
 from ...util.errors import InputError
 from ...util.files import PathLike
@@ -23,6 +25,8 @@ MAX_TABLE_BYTES = 4 * 2**30
 MAX_ROWS = 200_000_000
 HEADER_LINES = 100  # how far down the header may be
 HEAD_CHARACTERS = 2**20
+ENCODING_BYTES = 2**24
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel saves in
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
@@ -97,8 +101,21 @@ def read_table(
 
 
 def _open(path: Path) -> IO[str]:
+    if path.suffix.lower() == ".xlsx":
+        sheets = pd.read_excel(path, None, header=None, engine="openpyxl", na_filter=False)
+        filled = [name for name, sheet in sheets.items() if sheet.size]
+        if len(filled) > 1:
+            raise InputError(f"There are sheets {', '.join(filled)}. Save the one to read alone.")
+        return io.StringIO("".join(sheets[x].to_csv(header=False, index=False) for x in filled))
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rt", encoding="utf-8-sig")
+    with opener(path, "rb") as file:
+        # Whole lines, and whole characters if each takes two bytes.
+        content = file.read(ENCODING_BYTES) + file.readline(ENCODING_BYTES)
+        content += file.read(len(content) % 2)
+    match = from_bytes(content, steps=1, chunk_size=1, threshold=1, cp_isolation=ENCODINGS).best()
+    if match is None:
+        raise InputError("This is not UTF-8, UTF-16 or Windows-1252 text. Save it as CSV UTF-8.")
+    return opener(path, "rt", encoding=match.encoding.replace("utf_8", "utf_8_sig"))
 
 
 def _parse(
@@ -126,9 +143,9 @@ def _parse(
             found = match_columns(layout.names, columns)
             labels = [at for name, at in found.items() if name not in numbers]
             raw, names, decimal = _read_rows(file, layout, lines, labels)
-    except UnicodeDecodeError:
-        raise InputError("This is not UTF-8 text. Save it as CSV UTF-8.") from None
-    except (EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
+    except UnicodeError:
+        raise InputError("This is not UTF-8 text throughout. Save it as CSV UTF-8.") from None
+    except (EOFError, KeyError, gzip.BadGzipFile, BadZipFile, zlib.error, csv.Error) as error:
         raise InputError(f"The file is damaged ({error}). Copy or save it again.") from None
     if len(raw) > MAX_ROWS:
         raise too_large
