@@ -36,8 +36,8 @@ test-oldest: .venv-oldest/.installed
 
 .venv-oldest/.installed: pyproject.toml
 	python3.11 -m venv --clear .venv-oldest
-	{ sed -nE '/torch/d; s/^    "(.+)>=(.+)",/\1==\2/p' pyproject.toml; grep ^torch= constraints.txt; } \
-		> .venv-oldest/lowest.txt
+	{ sed -nE '/torch/d; s/^    "(.+)>=(.+)",/\1==\2/p' pyproject.toml; \
+		grep ^torch= constraints.txt; grep ^hdmf= constraints-allen.txt; } > .venv-oldest/lowest.txt
 	.venv-oldest/bin/pip install --quiet -c .venv-oldest/lowest.txt -e ".[test,dask]"
 	touch $@
 

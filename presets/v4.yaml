@@ -16,6 +16,19 @@ data:
   still_images: false
   crop: null  # the central N by N pixels
   size: null  # pixels on the long side; with no crop or size, at most 256
+  # For files that have more than one reading; see docs/inputs.md.
+  variable: null
+  count_axes: null
+  movie_variable: null
+  movie_axes: null
+  grey_range: null
+  id_column: null
+  first_frame: null
+  edges: null
+  held_frames: false
+  clock_offset: null  # seconds
+  sync_pulses: null
+  skip_clock_check: false
   allen:  # used only for the Allen Institute's data; see docs/allen.md
     download: false
     base_url: https://allen-brain-observatory.s3.us-west-2.amazonaws.com/visual-coding-neuropixels/ecephys-cache/
