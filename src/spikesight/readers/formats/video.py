@@ -54,10 +54,8 @@ def video_frames(path: Path) -> Iterator[np.ndarray]:
     with _opened(path) as container:
         video = container.streams.video[0]
         video.thread_type = "AUTO"
-        # Older versions of PyAV give the rotation with the stream, and newer ones with the frame.
-        degrees = getattr(video, "side_data", {}).get("DISPLAYMATRIX", 0)
         for frame in container.decode(video):
-            yield np.rot90(_video_grey(frame), round(getattr(frame, "rotation", degrees) / 90))
+            yield np.rot90(_video_grey(frame), round(frame.rotation / 90))
 
 
 _FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
