@@ -16,6 +16,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 
 import spikesight
+from spikesight.evaluation.metrics import frame_scores
 from spikesight.simulation import make_movie
 
 DATA = Path(__file__).parents[1] / "data"
@@ -64,10 +65,25 @@ def cases(reference):
     yield "cat V1", cat, {"split": "clips", "test_frames": range(26_200, 32_700)}
 
 
+def whole_screen(reference):
+    """The strong cells see past the central square, so fit them on the screen and score there."""
+    recording = spikesight.read_recording(
+        reference / "yardstick/strong.npz", movie=reference / "allen-movie-one/movie.mp4", size=608
+    )
+    result = spikesight.fit(recording, test_frames=reference / "yardstick/test_clips.txt", gap=15)
+    square = np.s_[:, 24:280, 176:432]
+    shown = recording.movie[result.frame] / np.float32(255)
+    scores = pd.DataFrame(frame_scores(shown[square], result.image[square])).mean()
+    print(f"\nstrong, clips, fitted on the whole screen: {scores.ssim:.3f} / {scores.psnr:.2f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reference-data", type=Path)
-    for name, recording, terms in cases(parser.parse_args().reference_data):
+    reference = parser.parse_args().reference_data
+    if reference:
+        whole_screen(reference)
+    for name, recording, terms in cases(reference):
         rows = {}
         for decoder in DECODERS[terms["split"]]:
             start = time.perf_counter()

@@ -1,7 +1,8 @@
 """Real spikes through `dvc exp run -S`."""
 
 import pytest
-from pipeline_support import new_project
+from allen.bucket import serve
+from pipeline_support import Project, isolated, new_project
 
 from spikesight.data.anatomy import REGIONS
 
@@ -43,3 +44,15 @@ def test_fifty_real_units_beat_the_published_network(reference_data, tmp_path):
     assert (scores["cells"], scores["test_frames"]) == (50, 100)
     assert scores["ssim"] > 0.514
     assert scores["psnr"] > 14.13
+
+
+def test_the_v4_preset_runs_on_its_download(reference_data, tmp_path):
+    outside = Project(tmp_path, isolated(tmp_path / "home"))
+    outside.run("spikesight", "init", "v4", "--preset", "v4")
+    project = Project(tmp_path / "v4", outside.environment)
+    with serve(reference_data / "macaque-v4") as server:
+        project.run("spikesight", "download", "--v4", "downloads", "--base-url", server.url)
+    experiment(project, "evaluate", **{"decoder": "ridge", "split.max_folds": 1})
+    scores = project.json("metrics/scores.json")["clips"]
+    assert (scores["cells"], scores["test_frames"], scores["simulated"]) == (89, 240, False)
+    assert scores["scaled_score"] > 0.2
