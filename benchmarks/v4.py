@@ -3,7 +3,7 @@
     spikesight download --v4 downloads --session 201025 --session 190923
     python benchmarks/v4.py downloads/v4_201025.npz downloads/v4_190923.npz
 
-Each is the first of five folds: 240 pictures held out, and 960 to train on.
+Each is the first of five folds.
 """
 
 import sys

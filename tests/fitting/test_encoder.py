@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,15 @@ from sklearn.linear_model import Ridge
 import spikesight
 from spikesight import InputError
 from spikesight.cli import main
+from spikesight.data.dataset import prepare
+from spikesight.data.settings import PopulationSettings, SplitSettings
 from spikesight.decoders.checkpoint import Checkpoint
 from spikesight.decoders.encoder import core, core_inverse
 from spikesight.decoders.encoder.encoders import CoreEncoder
 from spikesight.decoders.encoder.settings import EncoderSettings
 from spikesight.decoders.ridge import Solutions
+from spikesight.evaluation.encoding import encoding_scores, fold_encoders
+from spikesight.simulation import make_movie
 
 pytestmark = pytest.mark.slow
 
@@ -104,6 +109,27 @@ def briefly(monkeypatch):
     monkeypatch.setattr(core_inverse, "STEPS", 60)
     monkeypatch.setattr(core_inverse, "SYNTHETIC_ROWS", 500)
     monkeypatch.setattr(core_inverse, "RESNET_ROWS", 500)
+
+
+def test_blind_cells_identify_a_films_frames_as_often_as_chance_says():
+    movie, found = make_movie(1800, 16, 0), []
+    counts = np.random.default_rng(0).poisson(2, (1800, 30))
+    recording = spikesight.read_recording(counts, movie=movie, frame_rate=30)
+    dataset = prepare(recording, PopulationSettings(window=(0, 0)), SplitSettings(), 0)
+    for seed in range(4):
+        weights = np.random.default_rng(seed).normal(size=(256, 30)) / 16_000
+        model = SimpleNamespace(
+            history=1,
+            predict=lambda frames, w=weights: 2 + (frames.reshape(-1, 256) - 128.0) @ w,
+            whitened=lambda counts, expected=False: counts,
+            maps=lambda shape: np.ones((30, *shape)),
+        )
+        encoders = fold_encoders(dataset, [(model, np.arange(30))] * 5)
+        scores, _ = encoding_scores(dataset, encoders, 0)
+        found.append([scores["identification"], scores["chance"]])
+    identified, chance = np.mean(found, axis=0)
+    assert identified == pytest.approx(chance, rel=0.3)
+    assert identified > 2 / 256  # which one over the number of rivals would not foresee
 
 
 def test_the_core_is_chosen_for_cells_that_are_no_gabors_and_finds_them(textures, briefly):

@@ -144,9 +144,19 @@ def _identified(
     pictures = stimulus.preview[frames] - stimulus.preview[frames].mean(axis=0)
     is_rival = np.abs(frames[:, None] - frames) > identification_tolerance(stimulus)
     is_rival &= distances(pictures) >= SIMILAR_PICTURE
-    lead = misfit - misfit.diagonal()[:, None]
-    ties = 1 + (is_rival & (np.abs(lead) <= 1e-6)).sum(axis=1)
-    return ~(is_rival & (lead < -1e-6)).any(axis=1) / ties, 1 / (1 + is_rival.sum(axis=1))
+    wins = np.array([_wins(row, is_rival) for row in misfit])
+    # A movie's rivals resemble one another, so chance is far above one over their number.
+    return wins.diagonal(), wins.mean(axis=1)
+
+
+def _wins(misfit: np.ndarray, is_rival: np.ndarray) -> np.ndarray:
+    """Whether each frame fits one response better than all of its rivals do. Ties share a win."""
+    wins = np.zeros(len(misfit))
+    could_win = ~is_rival[misfit.argmin()] | (misfit <= misfit.min() + 1e-6)
+    lead, rivals = misfit - misfit[could_win, None], is_rival[could_win]
+    ties = 1 + (rivals & (np.abs(lead) <= 1e-6)).sum(axis=1)
+    wins[could_win] = ~(rivals & (lead < -1e-6)).any(axis=1) / ties
+    return wins
 
 
 def _receptive_fields(dataset: Dataset, encoder: FoldEncoder, r: np.ndarray) -> ReceptiveFields:

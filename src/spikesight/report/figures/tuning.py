@@ -175,19 +175,17 @@ def plot_hierarchy(page: Page, points: pd.DataFrame, correlations: pd.DataFrame)
                 r, p = found.loc[key, ["r", "p_value"]]
                 text = f"{'○' if matched else '●'} R {signed(r, 2)}"
                 lines.append(text if np.isnan(p) else f"{text}, p {p_text(p)}")
-        level = "encoding_chance" if score == "encoding_identification" else f"mean_frame_{score}"
-        if level in rows:
-            axes.axhline(rows[level].mean(), **marks.reference_line("mean_frame"))
+        rows = rows.rename(columns={"encoding_chance": "no_spikes_encoding_identification"})
+        for name in REFERENCES:
+            if f"{name}_{score}" in rows:
+                axes.axhline(rows[f"{name}_{score}"].mean(), **marks.reference_line(name))
         axes.set_title("\n".join(lines), size=5.8, pad=2)
     handles = [Line2D([], [], color=INK, marker="o", label="All cells")]
     if points["matched"].any():
         counts = " or ".join(map(str, points.loc[points["matched"], "cells"].unique()))
         label = f"{counts} cells of each area, mean over draws"
         handles.append(Line2D([], [], color=PALE, marker="o", mec=INK, mfc="white", label=label))
-    level_line = marks.reference_line("mean_frame")
-    level_line["label"] = "Mean training frame, or chance"
-    handles.append(Line2D([], [], **level_line))
-    page.figure.legend(handles=handles, loc="outside lower center", ncols=3)
+    marks.reference_key(page, handles)
 
 
 def _panels(
