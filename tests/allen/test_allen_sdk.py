@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spikesight.data.recording import Recording
+from spikesight import Recording
 from spikesight.readers.allen.downloading import download
 from spikesight.readers.allen.options import AllenOptions
 from spikesight.readers.allen.reading import read_allen
