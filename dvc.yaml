@@ -83,7 +83,8 @@ stages:
         - src/spikesight/studies
         - src/spikesight/pipeline
       outs:
-        - work/studies/${key}: {persist: true}  # or DVC deletes whatever a name points to
+        # DVC clears outputs before a name is checked. The suffix keeps ../ off a user's folders.
+        - work/studies/${key}.study: {persist: true}
       plots:
         - plots/studies/${key}.csv: {cache: false, persist: true, template: scores, x: scaled_score, y: label, title: "${key}"}
 

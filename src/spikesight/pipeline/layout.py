@@ -9,10 +9,13 @@ HIERARCHY = Path("work/hierarchy.json")
 DATASETS = Path("work/datasets")
 CHECKPOINTS = Path("work/checkpoints")
 RECONSTRUCTIONS = Path("work/reconstructions")
-STUDIES = Path("work/studies")
 METRICS = Path("metrics")
 PLOTS = Path("plots")
 REPORT = Path("report")
+
+
+def study(name: str) -> Path:
+    return Path(f"work/studies/{name}.study")
 
 
 def test_frames() -> list[int]:

@@ -19,7 +19,7 @@ SECTIONS = {"data", "studies", "study_defaults", "groups", "split", "network", "
 def main() -> None:
     params, recording = load_params(), Recording.load(layout.RECORDING)
     stimulus = stimulus_of(recording)
-    files = {name: layout.STUDIES / name / "results.npz" for name in params.studies}
+    files = {name: layout.study(name) / "results.npz" for name in params.studies}
     results = {name: StudyResults.load(f, stimulus) for name, f in files.items() if f.exists()}
     hierarchy = json.loads(layout.HIERARCHY.read_text())
     contents = outline(recording, params.studies, results, params.groups, hierarchy)

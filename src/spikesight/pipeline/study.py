@@ -20,7 +20,7 @@ def main(name: str) -> None:
     params, recording = load_params(), Recording.load(layout.RECORDING)
     study, bases = params.studies[name], params.study_bases(layout.test_frames())
     rows = plan(study, bases, params.groups, recording.units, name, params.decoder_defaults)
-    folder = layout.STUDIES / name
+    folder = layout.study(name)
     shutil.rmtree(folder, ignore_errors=True)
     results = run_study(name, study, rows, recording, folder if study.keep_weights else None)
     results.save(folder / "results.npz")

@@ -34,7 +34,7 @@ class Fits:
     ) -> "Fits":
         table = table.assign(
             split=list(map(on_pictures, table["split"], table["still_images"])),
-            tested_on=table["tested_on"].fillna(""),
+            tested_on=table["tested_on"].astype(object).fillna(""),
         )
         is_own = table["tested_on"] == ""
         own, draws = pool_draws(table[is_own], study)
