@@ -6,6 +6,7 @@ from .api import fit as fit
 from .api import folds as folds
 from .api import run_study as run_study
 from .api import score as score
+from .data.joining import join as join
 from .data.training_set import TrainingSet as TrainingSet
 from .decoders.base import Decoder as Decoder
 from .decoders.registry import register_decoder as register_decoder

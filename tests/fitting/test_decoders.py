@@ -8,8 +8,8 @@ import pytest
 import spikesight
 from spikesight.data.dataset import prepare
 from spikesight.data.images import mix, resample, shrink
-from spikesight.data.recording import Validity
 from spikesight.data.settings import PopulationSettings, SplitSettings
+from spikesight.data.validity import Validity
 from spikesight.decoders.base import Run
 from spikesight.decoders.checkpoint import Checkpoint
 from spikesight.decoders.network.decoder import NetworkDecoder

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from spikesight import InputError, Recording
 from spikesight.data.dataset import Dataset, prepare
 from spikesight.data.population import choose_units, resampled_animals, windowed
-from spikesight.data.recording import Validity
 from spikesight.data.settings import PopulationSettings
+from spikesight.data.validity import Validity
 from spikesight.decoders.settings import FitSettings
 
 

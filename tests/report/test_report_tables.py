@@ -6,7 +6,8 @@ import pytest
 from report_support import SETTINGS, planted_fits
 from scipy import stats
 
-from spikesight.data.recording import Recording, Validity
+from spikesight.data.recording import Recording
+from spikesight.data.validity import Validity
 from spikesight.report import spike_statistics
 from spikesight.report.contents import Contents
 from spikesight.report.figures.pairs import add_pairs

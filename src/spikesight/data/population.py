@@ -9,9 +9,10 @@ import pandas as pd
 
 from ..util.errors import UnsupportedFit
 from .anatomy import in_order
-from .recording import Recording, Validity
+from .recording import Recording
 from .settings import PopulationSettings
 from .trials import Trials
+from .validity import Validity
 
 MAX_RESAMPLED_SHARE = 1 / 4  # of a population's cells; a larger draw cannot favour any animal
 

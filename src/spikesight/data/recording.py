@@ -12,44 +12,12 @@ from numpy.typing import ArrayLike, DTypeLike
 from ..util.errors import InputError
 from ..util.files import PathLike, members, read_arrays, take_header, write_archive
 from .framing import Framing
+from .validity import Validity
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is still written for one stimulus with one bin a frame
 UNKNOWN_AREA = "unknown"
 RATE_TOLERANCE = 0.02  # 29.97 and 30 Hz are one rate
 INTERVAL_EDGES = np.logspace(-3, 1, 41)  # seconds
-
-
-@dataclass(frozen=True, eq=False)
-class Validity:
-    """Which counts were really recorded.
-
-    Units drop out together, by probe or by session, so the mask is kept once for each such
-    group: `mask` is (repeats, frames, groups), and `group` gives each unit's.
-    """
-
-    mask: np.ndarray
-    group: np.ndarray
-
-    @classmethod
-    def shared(cls, mask: np.ndarray, n_units: int) -> "Validity":
-        """One mask (repeats, frames) for all units."""
-        return cls(mask[:, :, None], np.zeros(n_units, np.int64))
-
-    @classmethod
-    def per_unit(cls, mask: np.ndarray) -> "Validity":
-        """From a full mask (repeats, frames, units)."""
-        patterns = np.packbits(mask.reshape(-1, mask.shape[2]), axis=0).T
-        group, _ = pd.factorize(pd.Series([pattern.tobytes() for pattern in patterns]))
-        return cls(mask[:, :, np.unique(group, return_index=True)[1]], group)
-
-    def mean(self, counts: np.ndarray, dtype: DTypeLike) -> np.ndarray:
-        """The mean of `counts` over valid repeats, (frames, units); NaN where there is none."""
-        total = np.zeros(counts.shape[1:], dtype)
-        for repeat in np.flatnonzero(self.mask.any(axis=(1, 2))):
-            total += counts[repeat] * self.mask[repeat].take(self.group, axis=1)
-        seen = self.mask.sum(axis=0, dtype=np.uint32).take(self.group, axis=1)
-        with np.errstate(invalid="ignore"):
-            return np.divide(total, seen, out=total, casting="unsafe")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +35,9 @@ class Recording:
     interval_counts: inter-spike intervals between `INTERVAL_EDGES`, (units, 40).
     example_spikes: columns `unit_id` and `time`, in seconds from the start of one repeat.
     provenance: the files read, the filters applied and what they dropped, as JSON values.
+    bins: time bins for each still image. `counts` then has that many rows a picture, in a row,
+        as have `validity` and `behaviour`, and `frame_rate` is the rate of the bins.
+    name, others: the stimulus's name, and the same cells under further stimuli; see `join`.
     """
 
     from_allensdk: ClassVar[Callable[..., "Recording"]]  # see `api`
@@ -83,9 +54,17 @@ class Recording:
     interval_counts: np.ndarray | None = None
     example_spikes: pd.DataFrame | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
+    bins: int = 1
+    name: str = ""
+    others: dict[str, "Recording"] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_counts(self.counts)
+        if self.bins > 1 and (self.counts.shape[1] % self.bins or not self.still_images):
+            raise InputError(
+                f"`bins` is {self.bins}. It is for still images, whose counts have that many rows "
+                f"for each picture. These have {self.counts.shape[1]} rows."
+            )
         _check_units(self.units, self.counts.shape[2])
         if self.movie is not None:
             _check_movie(self.movie, self.n_frames)
@@ -97,10 +76,28 @@ class Recording:
                 )
 
     def __repr__(self) -> str:
-        return (
-            f"<Recording of {len(self.units)} {'simulated ' * self.simulated}units: "
-            f"{self.n_repeats} repeats of {self.n_frames} frames>"
+        shown = "; ".join(
+            f"{part.n_repeats} repeats of {part.n_frames} frames{f' ({name})' if name else ''}"
+            for name, part in self.stimuli.items()
         )
+        return f"<Recording of {len(self.units)} {'simulated ' * self.simulated}units: {shown}>"
+
+    @property
+    def stimuli(self) -> dict[str, "Recording"]:
+        """A recording for each stimulus, by name. This one's own members are the first's."""
+        if not self.others:
+            return {self.name: self}
+        parts = {self.name: self, **self.others}
+        return {name: replace(part, units=self.units, others={}) for name, part in parts.items()}
+
+    def for_each_stimulus(self, change: Callable[["Recording"], "Recording"]) -> "Recording":
+        return Recording.of_stimuli({name: change(part) for name, part in self.stimuli.items()})
+
+    @staticmethod
+    def of_stimuli(parts: dict[str, "Recording"]) -> "Recording":
+        """From recordings that are known to have the same units. `join` makes sure of that."""
+        (name, first), *others = parts.items()
+        return replace(first, name=name, others={n: replace(part, name=n) for n, part in others})
 
     @property
     def n_repeats(self) -> int:
@@ -108,7 +105,7 @@ class Recording:
 
     @property
     def n_frames(self) -> int:
-        return self.counts.shape[1]
+        return self.counts.shape[1] // self.bins
 
     @property
     def latency(self) -> float | None:
@@ -117,12 +114,16 @@ class Recording:
         latencies = {part.get("latency") for part in parts}
         return latencies.pop() if len(latencies) == 1 else None
 
+    @property
+    def recorded(self) -> Validity:
+        """`validity`, spelt out even where all counts were recorded."""
+        everything = np.ones(self.counts.shape[:2], bool)
+        return self.validity or Validity.shared(everything, len(self.units))
+
     def valid(self, repeat: int, units: ArrayLike | slice = slice(None)) -> np.ndarray:
         """Whether each count of one repeat was recorded, (frames, units). `units` are positions."""
-        columns = np.arange(len(self.units))[units]  # type: ignore[index]
-        if self.validity is None:
-            return np.ones((self.n_frames, len(columns)), bool)
-        return self.validity.mask[repeat].take(self.validity.group[columns], axis=1)
+        recorded = self.recorded
+        return recorded.mask[repeat].take(recorded.group[units], axis=1)  # type: ignore[index]
 
     def mean_counts(
         self,
@@ -136,13 +137,13 @@ class Recording:
         """
         chosen = self if units is None else self.select(units)
         rows = slice(None) if repeats is None else np.asarray(repeats)
-        validity = chosen.validity or Validity.shared(
-            np.ones(self.counts.shape[:2], bool), len(chosen.units)
-        )
-        return Validity(validity.mask[rows], validity.group).mean(chosen.counts[rows], dtype)
+        mask, group = chosen.recorded.mask, chosen.recorded.group
+        return Validity(mask[rows], group).mean(chosen.counts[rows], dtype)
 
     def select(self, units: ArrayLike) -> "Recording":
         """Keep the units with these ids, in this order, or those under a boolean mask."""
+        if self.others:
+            return self.for_each_stimulus(lambda part: part.select(units))
         columns = self._columns(units)
         table = self.units.iloc[columns]
         validity, intervals, spikes = self.validity, self.interval_counts, self.example_spikes
@@ -180,8 +181,11 @@ class Recording:
 
     def reframed(self, framing: Framing) -> "Recording":
         """The recording with its movie at the working size."""
+        if self.others:
+            return self.for_each_stimulus(lambda part: part.reframed(framing))
         if self.movie is None:
-            raise InputError("The recording has no movie. Name the file that the animal watched.")
+            lacks = f"The stimulus `{self.name}`" if self.name else "The recording"
+            raise InputError(f"{lacks} has no movie. Name the file that the animal watched.")
         if self.framing is None:
             return replace(self, movie=framing.apply(self.movie), framing=framing)
         if framing not in (self.framing, Framing()):
@@ -193,9 +197,21 @@ class Recording:
 
     def save(self, path: PathLike, compress: bool = True) -> None:
         """Write one `.npz` file that `read_recording` opens."""
+        header, arrays = self._stored()
+        header["units"] = _to_json(self.units.rename_axis("unit_id").reset_index())
+        for number, other in enumerate(self.others.values()):
+            own_header, own_arrays = other._stored()
+            header.setdefault("others", []).append(own_header)
+            arrays |= {f"others/{number}/{name}": array for name, array in own_arrays.items()}
+        version = FORMAT_VERSION if self.others or self.bins > 1 else 1
+        write_archive(path, "recording", version, header, arrays, compress)
+
+    def _stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """All that belongs to one stimulus."""
         spikes = self.example_spikes
         header = {
-            "units": _to_json(self.units.rename_axis("unit_id").reset_index()),
+            "name": self.name,
+            "bins": self.bins,
             "example_spikes": None if spikes is None else _to_json(spikes),
             "frame_rate": self.frame_rate,
             "still_images": self.still_images,
@@ -214,18 +230,28 @@ class Recording:
             ),
             **{f"behaviour/{name}": trace for name, trace in self.behaviour.items()},
         }
-        present = {name: array for name, array in arrays.items() if array is not None}
-        write_archive(path, "recording", FORMAT_VERSION, header, present, compress)
+        return header, {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
     def load(cls, path: PathLike, arrays: dict[str, np.ndarray] | None = None) -> "Recording":
         """Open a file written by `save`. Pass its `arrays` if they have been read already."""
         arrays = read_arrays(path) if arrays is None else arrays
         header = take_header(path, arrays, "recording", FORMAT_VERSION)
+        units = pd.DataFrame(header["units"]).set_index("unit_id")
+        others = {
+            own["name"]: cls._restored(units, own, members(arrays, f"others/{number}"))
+            for number, own in enumerate(header.get("others", []))
+        }
+        return replace(cls._restored(units, header, arrays), others=others)
+
+    @classmethod
+    def _restored(
+        cls, units: pd.DataFrame, header: dict[str, Any], arrays: dict[str, np.ndarray]
+    ) -> "Recording":
         validity = members(arrays, "validity")
         return cls(
             counts=arrays["counts"],
-            units=pd.DataFrame(header["units"]).set_index("unit_id"),
+            units=units,
             movie=arrays.get("movie"),
             validity=Validity(**validity) if validity else None,
             frame_rate=header["frame_rate"],
@@ -236,6 +262,8 @@ class Recording:
             interval_counts=arrays.get("interval_counts"),
             example_spikes=header["example_spikes"] and pd.DataFrame(header["example_spikes"]),
             provenance=header["provenance"],
+            bins=header.get("bins", 1),
+            name=header.get("name", ""),
         )
 
 

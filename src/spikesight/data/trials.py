@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from .recording import Recording, Validity
+from .recording import Recording
+from .validity import Validity
 
 
 @dataclass(frozen=True, eq=False)

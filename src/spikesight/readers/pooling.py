@@ -17,7 +17,7 @@ def pool(recordings: Mapping[str, Recording]) -> Recording:
     `<name>:<id>`. Repeats that a recording lacks are invalid for its units.
     """
     parts = list(recordings.values())
-    if len({part.n_frames for part in parts}) > 1:
+    if len({(part.n_frames, part.bins) for part in parts}) > 1:
         lengths = ", ".join(f"{name} has {part.n_frames}" for name, part in recordings.items())
         raise InputError(f"Frame counts differ: {lengths}. Pool recordings of one stimulus only.")
     rates = {name: part.frame_rate for name, part in recordings.items() if part.frame_rate}
@@ -38,10 +38,7 @@ def pool(recordings: Mapping[str, Recording]) -> Recording:
         missing = [(0, n_repeats - len(array))] + [(0, 0)] * (array.ndim - 1)
         return np.pad(array, missing, constant_values=fill) if len(array) < n_repeats else array
 
-    validities = [
-        part.validity or Validity.shared(np.ones(part.counts.shape[:2], bool), len(part.units))
-        for part in parts
-    ]
+    validities = [part.recorded for part in parts]
     offsets = np.cumsum([0] + [validity.mask.shape[2] for validity in validities])
     mask = np.concatenate([padded(validity.mask) for validity in validities], axis=2)
     group = np.concatenate([v.group + at for v, at in zip(validities, offsets, strict=False)])
@@ -63,6 +60,7 @@ def pool(recordings: Mapping[str, Recording]) -> Recording:
         },
         interval_counts=np.concatenate(intervals) if len(intervals) == len(parts) else None,
         example_spikes=pd.concat(spikes, ignore_index=True) if spikes else None,
+        bins=parts[0].bins,
         provenance={"recordings": {name: part.provenance for name, part in recordings.items()}},
     )
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ..data.recording import Recording, Validity
+from ..data.recording import Recording
+from ..data.validity import Validity
 from ..util.errors import InputError
 from ..util.files import MAX_ARCHIVE_BYTES
 from .formats.columns import unit_ids

@@ -14,7 +14,8 @@ import pandas as pd
 import requests
 from PIL import Image
 
-from ..data.recording import Recording, Validity
+from ..data.recording import Recording
+from ..data.validity import Validity
 from ..util.errors import InputError
 from .allen.remote import RemoteFile
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.recording import Recording, Validity
+from ...data.recording import Recording
+from ...data.validity import Validity
 from ...util.errors import InputError
 from ..pooling import pool
 from ..timing.binning import EXAMPLE_SECONDS, EXAMPLE_UNITS, Presentations, bin_spikes

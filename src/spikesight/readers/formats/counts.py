@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.recording import Recording, Validity
+from ...data.recording import Recording
+from ...data.validity import Validity
 from ...util.errors import InputError
 from ...util.files import MAX_ARCHIVE_BYTES
 from ..sources import existing, is_path, naming

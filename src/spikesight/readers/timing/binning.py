@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data.recording import INTERVAL_EDGES, Recording, Validity
+from ...data.recording import INTERVAL_EDGES, Recording
+from ...data.validity import Validity
 from ...util.errors import InputError
 
 MAX_PRESENTATIONS = 50_000_000
