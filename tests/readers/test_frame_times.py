@@ -101,6 +101,15 @@ def test_a_gap_in_the_last_repeat_does_not_shift_it(lost):
     assert notes["onsets_left_out"] == 200 - len(lost)
 
 
+@pytest.mark.parametrize(("doubled", "stray"), [(199.02, -0.9), (0.02, 199.9)])
+def test_a_doubled_onset_at_one_end_and_a_stray_at_the_other_do_not_shift_a_repeat(doubled, stray):
+    repeat, frame = np.divmod(np.arange(1000), 200)
+    start = repeat * 10 + frame / 30
+    shown, _ = read_frame_times(np.r_[start, 10 + doubled / 30, 10 + stray / 30], Playback(200))
+    np.testing.assert_array_equal(shown.start, start[repeat != 1])
+    np.testing.assert_array_equal(shown.repeat * 200 + shown.frame, np.flatnonzero(repeat != 1))
+
+
 def test_still_images_in_any_order():
     order = np.concatenate([np.random.default_rng(seed).permutation(20) for seed in range(3)])
     recording = read(ROWS.assign(frame=order), still_images=True)

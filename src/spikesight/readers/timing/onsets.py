@@ -50,7 +50,10 @@ def place_onsets(onsets: np.ndarray, n_frames: int | None, held: bool) -> tuple[
         if len(slots) % n_frames == 1 and len(slots) > n_frames > 2:
             slots[-1] = -1  # the edge that ends the last frame
     elif not held:
-        one, other = (_place_runs(_runs(steps, pause), n_frames, is_clean) for pause in PAUSES)
+        # A close pair holds one true onset, so a run that ends at one is longer than it looks.
+        is_pair = np.c_[np.roll(~is_sound, 1), np.roll(~is_sound, -1)]
+        is_open = (is_pair & (np.c_[before, after] < GAP))[is_sound]
+        one, other = (_place_runs(_runs(steps, x), n_frames, is_clean, is_open) for x in PAUSES)
         is_disputed = (one >= 0) & (other >= 0) & ((one - other) % n_frames > 0)
         slots[is_sound] = np.where(is_disputed, -1, min(one, other, key=lambda x: (x < 0).sum()))
     if np.mean(slots < 0) > MOST_UNPLACED:
@@ -76,13 +79,16 @@ def _runs(steps: np.ndarray, pause: int) -> list[np.ndarray]:
     return [run - run[0] for run in np.split(ticks, np.flatnonzero(steps > pause) + 1)]
 
 
-def _place_runs(runs: list[np.ndarray], n_frames: int, is_clean: bool) -> np.ndarray:
+def _place_runs(
+    runs: list[np.ndarray], n_frames: int, is_clean: bool, is_open: np.ndarray
+) -> np.ndarray:
+    """is_open: (onsets, 2), whether a close pair comes just before each onset, and just after."""
     placed: list[np.ndarray] = []
     repeat, n_unplaced = 0, 0
-    for ticks in runs:
+    for ticks, end in zip(runs, np.cumsum([len(run) for run in runs]), strict=True):
         in_order, length = np.arange(len(ticks)), ticks[-1] + 1
         slots = np.full(len(ticks), -1)
-        if length % n_frames == 0:
+        if length % n_frames == 0 and not (is_open[end - len(ticks), 0] or is_open[end - 1, 1]):
             slots = ticks
         elif ticks is runs[-1] and is_clean and not n_unplaced:
             # Only the last repeat may be cut short, and it is certain only up to its first gap.
