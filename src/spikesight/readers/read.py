@@ -256,7 +256,7 @@ def _binned(
     shown = clock.on_spike_clock(shown, cast(float, options.clock_offset), options.sync_pulses)
     recording = count_spikes(spikes.labelled(options.labels), shown, options.latency)
     if spikes.is_by_trial and options.count_axes is None:
-        check_axes(recording.counts)
+        check_axes(recording)
     return replace(recording, provenance={**recording.provenance, **notes}), movie
 
 
@@ -320,8 +320,7 @@ def _framing(options: DataOptions) -> Framing | None:
 
 
 def _refuse(options: DataOptions, reason: str, *names: str) -> None:
-    given = {name: getattr(options, name) for name in names}
-    refuse_unused(reason, **{name: value for name, value in given.items() if value is not False})
+    refuse_unused(reason, **{name: getattr(options, name) for name in names})
 
 
 def _listed(value: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""How a user's inputs are named in messages and in provenance."""
+"""How a user's inputs are named, and the refusals that all formats share."""
 
 import os
 from collections.abc import Iterator
@@ -41,6 +41,24 @@ def naming(*sources: Any) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def readable(path: Path, kind: str, *faults: type[Exception], hint: str = "") -> Iterator[None]:
+    """Explain the `faults` that a library raises on a file that it cannot read."""
+    try:
+        yield
+    except InputError:
+        raise
+    except faults as error:
+        remedy = hint or "Copy or save it again."
+        raise InputError(f"{path} is truncated or is not {kind} ({error}). {remedy}") from None
+
+
+def check_limit(amount: int, limit: int, what: str, remedy: str) -> None:
+    if amount > limit:
+        raise InputError(f"{amount:,} {what} are past the limit of {limit:,}. {remedy}")
+
+
 def refuse_unused(reason: str, **given: Any) -> None:
-    if unused := [name for name, value in given.items() if value is not None]:
-        raise InputError(f"{reason}, so `{unused[0]}` would have no effect. Leave it out.")
+    for name, value in given.items():
+        if value is not None and value is not False:
+            raise InputError(f"{reason}, so `{name}` would have no effect. Leave it out.")

@@ -13,6 +13,8 @@ from ..data.recording import Recording, Validity
 from ..util.errors import InputError
 from ..util.files import MAX_ARCHIVE_BYTES
 from .formats.columns import unit_ids
+from .formats.tables import SHORTEN
+from .sources import check_limit, refuse_unused
 from .timing.binning import Presentations, bin_spikes
 from .units import check_unit_count, describe_units
 
@@ -49,8 +51,7 @@ class Spikes:
     def labelled(self, labels: Sequence[str] | None) -> "Spikes":
         """The units with these curation labels; by default all but `noise`."""
         if "label" not in self.units:
-            if labels is not None:
-                raise InputError("The units have no curation labels. Leave out `labels`.")
+            refuse_unused("The units have no curation labels", labels=labels)
             return self
         own = self.units["label"].astype(str).str.lower()
         wanted = set(own) - {"noise"} if labels is None else {label.lower() for label in labels}
@@ -71,11 +72,7 @@ class Spikes:
 
 
 def check_spike_count(n_spikes: int) -> None:
-    if n_spikes > MAX_SPIKES:
-        raise InputError(
-            f"There are {n_spikes:,} spikes, past the limit of {MAX_SPIKES:,}. Keep only the time "
-            "around the stimulus, or split the units over several files."
-        )
+    check_limit(n_spikes, MAX_SPIKES, "spikes", SHORTEN)
 
 
 def in_seconds(times: Any, ticks: float | None, what: str = "Spike times") -> np.ndarray:
@@ -119,15 +116,9 @@ def by_unit(times: np.ndarray, unit_of_spike: Any) -> tuple[pd.Index, list[np.nd
 
 def count_spikes(spikes: Spikes, presentations: Presentations, latency: float) -> Recording:
     """Count spikes in each frame. Frames shown while nothing was recorded become invalid."""
-    n_counts = (int(presentations.repeat.max()) + 1) * presentations.n_frames * len(spikes.units)
-    if n_counts > MAX_ARCHIVE_BYTES:
-        raise InputError(
-            f"Repeats × frames × units is {n_counts:,}, past the limit of {MAX_ARCHIVE_BYTES:,}. "
-            "Use fewer units or repeats."
-        )
-    trains = [
-        _tidy(train, unit) for train, unit in zip(spikes.trains, spikes.units.index, strict=True)
-    ]
+    n_counts = presentations.shown.size * len(spikes.units)
+    check_limit(n_counts, MAX_ARCHIVE_BYTES, "counts", "Use fewer units or repeats.")
+    trains = list(map(_tidy, spikes.trains, spikes.units.index))
     start = (presentations.start + latency).round(DECIMALS)
     stop = (presentations.stop + latency).round(DECIMALS)
     recorded = _during_recording(trains, start, stop)
@@ -135,15 +126,11 @@ def count_spikes(spikes: Spikes, presentations: Presentations, latency: float) -
     presentations = replace(presentations, start=start, stop=stop)
     recording = bin_spikes(progress, spikes.units, presentations)
     if not recording.counts.any():
-        raise InputError(
-            f"No spike falls in any frame. Check that both use one clock. {NOT_SECONDS}"
-        )
+        raise InputError(f"No spike falls in any frame. Check the clocks. {NOT_SECONDS}")
 
     provenance = {**spikes.provenance, "latency": float(latency)}
     if outside := int((~recorded).sum()):
-        log.warning(
-            "%d frames were shown outside the time of the spikes, and are left out.", outside
-        )
+        log.warning("%d frames fall outside the time of the spikes, and are left out.", outside)
         provenance["frames_outside_recording"] = outside
     for first, last in [] if spikes.invalid is None else spikes.invalid:
         recorded &= (stop <= first) | (start >= last)

@@ -18,7 +18,7 @@ from ..util.files import MAX_ARCHIVE_BYTES
 from .formats.arrays import choose, in_order, read_npy, read_variables
 from .formats.columns import named
 from .options import DataOptions
-from .sources import existing, is_path, naming, refuse_unused
+from .sources import check_limit, existing, is_path, naming, readable, refuse_unused
 
 MAX_SHOWN_BYTES = 2**30  # a larger movie is scaled to the working size as it is read
 MAX_MOVIE_BYTES = 8 * 2**30
@@ -102,11 +102,8 @@ def image_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def _check_size(n_frames: int, shape: tuple[int, ...]) -> None:
-    if n_frames * shape[0] * shape[1] > MAX_MOVIE_BYTES:
-        raise InputError(
-            f"{n_frames:,} frames of {shape[0]}×{shape[1]} are past the limit of "
-            f"{MAX_MOVIE_BYTES // 2**30} GiB. Give a smaller --size."
-        )
+    what = f"frames of {shape[0]}×{shape[1]}"
+    check_limit(n_frames, MAX_MOVIE_BYTES // (shape[0] * shape[1]), what, "Give a smaller --size.")
 
 
 def _open(source: Any, options: DataOptions) -> _Stream:
@@ -115,9 +112,7 @@ def _open(source: Any, options: DataOptions) -> _Stream:
     if suffix in (".npz", ".mat"):
         variables = read_variables(Path(source))
         stacks = [name for name, value in variables.items() if getattr(value, "ndim", 0) > 2]
-        likely = list(named(stacks, NAMES).values() or stacks)
-        name = choose(variables, likely, variable, "--movie-variable")
-        return _array(variables[name], axes, is_matlab=suffix == ".mat")
+        return _array(variables[_stack(stacks, variable)], axes, is_matlab=suffix == ".mat")
     if suffix in HDF5_SUFFIXES and h5py.is_hdf5(source):
         return _hdf5(Path(source), variable, axes)
     refuse_unused("The movie is not in a file of named arrays", movie_variable=variable)
@@ -134,6 +129,10 @@ def _open(source: Any, options: DataOptions) -> _Stream:
     from .formats.video import video_frames, video_timing
 
     return _Stream(lambda: video_frames(path), *video_timing(path))
+
+
+def _stack(names: list[str], variable: str | None) -> str:
+    return choose(names, list(named(names, NAMES).values() or names), variable, "--movie-variable")
 
 
 def _array(source: Any, axes: str | None, is_matlab: bool = False) -> _Stream:
@@ -158,34 +157,23 @@ def _array(source: Any, axes: str | None, is_matlab: bool = False) -> _Stream:
 
 
 def _hdf5(path: Path, variable: str | None, axes: str | None) -> _Stream:
-    try:
-        with h5py.File(path, "r") as file:
-            names: list[str] = []
+    with readable(path, "HDF5", OSError, KeyError), h5py.File(path, "r") as file:
+        names = [variable.strip("/")] if variable and variable in file else []  # may be a link
+        if not names:
             file.visit(names.append)
-            stacks = [
-                name
-                for name in names
-                if getattr(file[name], "ndim", 0) > 2 or f"{name}/order_of_images" in file
-            ]
-            if variable and variable not in stacks and variable in file:  # a link
-                stacks.append(variable)
-            likely = list(named(stacks, NAMES).values() or stacks)
-            node = file[choose(stacks, likely, variable, "--movie-variable")]
-            is_set = isinstance(node, h5py.Group)
-            parts = [file[image] for image in node["order_of_images"]] if is_set else [node]
-            if sum(part.nbytes for part in parts) > MAX_ARCHIVE_BYTES:
-                raise InputError("The frames are past the limit of 16 GiB. Save them as a video.")
-            stream = _array([part[()] for part in parts] if is_set else node[()], axes)
-    except (OSError, KeyError) as error:
-        raise InputError(f"Cannot read the frames ({error}). Copy or save it again.") from None
+        sets = [name for name in names if f"{name}/order_of_images" in file]
+        name = _stack([x for x in names if getattr(file[x], "ndim", 0) > 2] + sets, variable)
+        parts = [file[x] for x in file[name]["order_of_images"]] if name in sets else [file[name]]
+        check_limit(
+            sum(x.nbytes for x in parts), MAX_ARCHIVE_BYTES, "bytes", "Use a video instead."
+        )
+        stream = _array([part[()] for part in parts] if name in sets else parts[0][()], axes)
     return replace(stream, other_length=None) if path.suffix.lower() == ".nwb" else stream
 
 
 def _pictures(path: Path, has_range: bool) -> _Stream:
-    try:
+    with readable(path, "a zip archive", BadZipFile):
         archive = None if path.is_dir() else ZipFile(path)
-    except BadZipFile as error:
-        raise InputError(f"The archive is damaged ({error}). Copy it again.") from None
     files = image_files(map(Path, archive.namelist()) if archive else path.iterdir())
     if not files:
         raise InputError(f"There are no images. Save frames as {', '.join(IMAGE_SUFFIXES)}.")
@@ -200,36 +188,32 @@ def _pictures(path: Path, has_range: bool) -> _Stream:
 def _tiff(path: Path, has_range: bool) -> _Stream:
     import tifffile
 
-    try:
-        with tifffile.TiffFile(path) as tiff:
-            series = tiff.series
-            # Only a memory map reaches all of a large ImageJ stack, which lists a single page.
-            is_plain = len(series) == 1 and series[0].keyframe.photometric in (1, 2)
-            if is_plain and series[0].dataoffset is not None:
-                return replace(_array(tifffile.memmap(path, mode="r"), None), other_length=None)
-            return _Stream(lambda: _pages(path, has_range), len(tiff.pages))
-    except InputError:
-        raise
-    except (ValueError, IndexError, tifffile.TiffFileError) as error:
-        raise InputError(f"Cannot read the TIFF stack ({error}). Copy or save it again.") from None
+    faults = ValueError, IndexError, tifffile.TiffFileError
+    with readable(path, "a TIFF stack", *faults), tifffile.TiffFile(path) as tiff:
+        series = tiff.series
+        # Only a memory map reaches all of a large ImageJ stack, which lists a single page.
+        is_plain = len(series) == 1 and series[0].keyframe.photometric in (1, 2)
+        if is_plain and series[0].dataoffset is not None:
+            return replace(_array(tifffile.memmap(path, mode="r"), None), other_length=None)
+        return _Stream(lambda: _pages(path, has_range), len(tiff.pages))
 
 
 def _pages(path: Path, has_range: bool, archive: ZipFile | None = None) -> Iterator[np.ndarray]:
     """The stored values of each page."""
-    try:
-        with Image.open(archive.open(path.as_posix()) if archive else path) as image:
-            is_inverted = getattr(image, "tag_v2", {}).get(PHOTOMETRIC) == 0
-            for page in ImageSequence.Iterator(image) if has_range or not is_inverted else ():
-                if not page.mode.startswith(("I", "F")):
-                    page = ImageOps.invert(page.convert("L")) if is_inverted else page.convert("L")
-                yield np.asarray(page)
-    except _UNREADABLE as error:
-        raise InputError(f"Cannot read {path} ({error}). Copy or save it again.") from None
-    if is_inverted and not has_range:
-        raise InputError(
-            f"{path} is marked min-is-white, which some programs obey and others do not. Say what "
-            "was shown with --grey-range BLACK:WHITE, such as 255:0 or 0:255."
-        )
+    with (
+        readable(path, "a picture", *_UNREADABLE),
+        Image.open(archive.open(path.as_posix()) if archive else path) as image,
+    ):
+        is_inverted = getattr(image, "tag_v2", {}).get(PHOTOMETRIC) == 0
+        if is_inverted and not has_range:
+            raise InputError(
+                f"{path} is marked min-is-white, which some programs obey and others do not. Say "
+                "what was shown with --grey-range BLACK:WHITE, such as 255:0 or 0:255."
+            )
+        for page in ImageSequence.Iterator(image):
+            if not page.mode.startswith(("I", "F")):
+                page = ImageOps.invert(page.convert("L")) if is_inverted else page.convert("L")
+            yield np.asarray(page)
 
 
 def _grey_frames(stream: _Stream, given: tuple[float, float] | None) -> Iterator[np.ndarray]:

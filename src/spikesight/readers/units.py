@@ -13,7 +13,7 @@ from ..data.recording import UNKNOWN_AREA, Recording
 from ..util.errors import InputError
 from .formats.columns import LABEL, UNIT, UNIT_COLUMNS, id_text, named, plain_name, text, unit_ids
 from .formats.tables import read_table
-from .formats.values import place, require_values
+from .formats.values import require_once, require_values
 from .sources import name_of, naming
 
 MAX_UNITS = 1_000_000
@@ -169,10 +169,7 @@ def _matched(table: pd.DataFrame, wanted: pd.Index, name: str) -> pd.DataFrame:
             f"The table has unit ids {', '.join(keys.iloc[:3])}, ... but the recording has "
             f"{', '.join(wanted[:3])}, ... {remedy}"
         )
-    if (twice := keys.duplicated() & used).any():
-        raise InputError(
-            f"{place(twice)} lists unit {keys[twice].iloc[0]} again. Give each unit one row."
-        )
+    require_once("unit " + keys[used])
     if absent := len(wanted) - used.sum():
         log.warning("%s has no row for %d of %d units.", name, absent, len(wanted))
     return table[used].set_axis(pd.Index(keys[used])).reindex(wanted)

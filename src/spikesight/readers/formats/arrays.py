@@ -10,7 +10,7 @@ import numpy as np
 
 from ...util.errors import InputError
 from ...util.files import read_arrays
-from ..sources import existing
+from ..sources import existing, readable
 from .columns import plain_name
 
 SUFFIXES = (".npz", ".mat")
@@ -18,17 +18,11 @@ SUFFIXES = (".npz", ".mat")
 
 def read_npy(path: Path) -> np.ndarray:
     """Mapped into memory, so that only what is used is read."""
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Reading `.npy`")  # saved by Python 2
-            return np.lib.format.open_memmap(existing(path), mode="r")
-    except InputError:
-        raise
-    except (ValueError, EOFError, TokenError) as error:
-        raise InputError(
-            f"{path} is truncated or is not a plain .npy array ({error}). Python objects are "
-            "never unpickled: save one array of numbers with `numpy.save`."
-        ) from None
+    faults = ValueError, EOFError, TokenError
+    hint = "Python objects are never unpickled: save one array of numbers with `numpy.save`."
+    with readable(path, "a plain .npy array", *faults, hint=hint), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Reading `.npy`")  # saved by Python 2
+        return np.lib.format.open_memmap(existing(path), mode="r")
 
 
 def read_variables(path: Path) -> dict[str, Any]:
@@ -36,7 +30,7 @@ def read_variables(path: Path) -> dict[str, Any]:
     if path.suffix.lower() == ".mat":
         from .matlab import read_matlab
 
-        return read_matlab(existing(path))
+        return read_matlab(path)
     return read_arrays(path)
 
 

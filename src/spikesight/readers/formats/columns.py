@@ -50,26 +50,19 @@ def _key(name: str) -> str:
     return name.replace("_", "").removesuffix("s")
 
 
-def match_columns(names: Iterable[Any], columns: Columns) -> dict[str, int]:
-    """The position among `names` of each of `columns` that is there."""
-    positions: dict[str, int] = {}
-    for position, name in enumerate(map(plain_name, names)):
-        positions.setdefault(_key(name), position)
-        if suffixed := _UNIT_SUFFIX.fullmatch(name):
-            positions.setdefault(_key(suffixed[1]), position)
-    found: dict[str, int] = {}
+def named(names: Iterable[str], columns: Columns) -> dict[str, str]:
+    """How each of `columns` that is among `names` is spelt there."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        spellings.setdefault(_key(plain_name(name)), name)
+        if suffixed := _UNIT_SUFFIX.fullmatch(plain_name(name)):
+            spellings.setdefault(_key(suffixed[1]), name)
+    found: dict[str, str] = {}
     for column, synonyms in columns.items():
-        matches = (positions.get(_key(synonym)) for synonym in (column, *synonyms))
-        free = [at for at in matches if at is not None and at not in found.values()]
-        if free:
+        matches = (spellings.get(_key(synonym)) for synonym in (column, *synonyms))
+        if free := [name for name in matches if name and name not in found.values()]:
             found[column] = free[0]
     return found
-
-
-def named(variables: Iterable[str], columns: Columns) -> dict[str, str]:
-    """The name among `variables` of each of `columns` that is there."""
-    names = list(variables)
-    return {column: names[at] for column, at in match_columns(names, columns).items()}
 
 
 def ticks_per_second(name: Any, sampling_rate: float | None) -> float | None:

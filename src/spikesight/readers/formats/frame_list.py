@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from ...util.errors import InputError
 from ...util.files import PathLike
 from ..sources import naming
 from .tables import read_table
-from .values import place, whole_numbers
+from .values import refuse_rows, whole_numbers
 
 COLUMNS = {"frame": ("test_frame", "frame_number", "frame_index")}
 
@@ -15,6 +14,5 @@ def read_frame_list(path: PathLike) -> np.ndarray:
     """One frame number a line, counted from 0. Returns them sorted, each once."""
     with naming(path):
         table = read_table(path, COLUMNS, required=["frame"], numbers=["frame"], bare="frame")
-        if (negative := table["frame"] < 0).any():
-            raise InputError(f"{place(negative)} is negative. Count frames from 0.")
+        refuse_rows(table["frame"] < 0, "is negative. Count frames from 0.")
         return np.unique(whole_numbers(table, "frame"))

@@ -8,7 +8,7 @@ from ...util.files import PathLike
 from ..sources import naming
 from .columns import AREA
 from .tables import read_table
-from .values import place
+from .values import require_once
 
 MEASURES = {
     "hierarchical_level": ("hierarchy_level", "level"),
@@ -34,8 +34,5 @@ def read_hierarchy(path: PathLike) -> pd.DataFrame:
         if len(table.columns) == 1:
             raise InputError(f"The table has no measure. Add a column {' or '.join(MEASURES)}.")
         areas = table.pop("area").astype(str).map(lambda name: ALLEN_NAMES.get(name.lower(), name))
-        if (twice := areas.duplicated()).any():
-            raise InputError(
-                f"{place(twice)} lists {areas[twice].iloc[0]} again. Give each area one row."
-            )
+        require_once(areas)
         return table.set_axis(pd.Index(areas, name="area"))

@@ -9,26 +9,21 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatlabOpaque, MatReadError
 
-from ...util.errors import InputError
 from ...util.files import MAX_ARCHIVE_BYTES
+from ..sources import check_limit, readable
 from .columns import text
 
-MAX_DEPTH = 4  # a struct of structs of cells of vectors
+MAX_DEPTH = 8  # cells in a v7.3 file can refer to themselves
 
 
 def read_matlab(path: Path) -> dict[str, Any]:
-    """The variables by name, with None for objects that only MATLAB can open.
+    """The variables by name, with None for what cannot be read, such as MATLAB's objects.
 
     A row or column of cells becomes a list, and a struct array a list for each field.
     """
-    try:
+    faults = OSError, ValueError, TypeError, LookupError, MatReadError, zlib.error
+    with readable(path, "a MATLAB file", *faults):
         return _flat(_read_v73(path) if h5py.is_hdf5(path) else _read_v5(path))
-    except InputError:
-        raise
-    except (OSError, ValueError, TypeError, LookupError, MatReadError, zlib.error) as error:
-        raise InputError(
-            f"{path} is truncated or is not a MATLAB file ({error}). Copy or save it again."
-        ) from None
 
 
 def _flat(struct: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -51,42 +46,35 @@ def _texts(rows: list[str]) -> Any:
 
 
 def _read_v5(path: Path) -> dict[str, Any]:
-    def convert(value: Any, depth: int) -> Any:
-        if isinstance(value, MatlabOpaque):
-            return None
-        if not isinstance(value, np.ndarray) or depth > MAX_DEPTH:
-            return np.empty(0)
-        if value.dtype.names:
-            if value.size == 1:
-                return {name: convert(value[name].item(), depth + 1) for name in value.dtype.names}
-            return {name: convert(value[name], depth) for name in value.dtype.names}
-        if value.dtype.kind == "O":
-            return _cells([convert(cell, depth + 1) for cell in value.flat], value.shape)
-        return _texts(value.ravel().tolist()) if value.dtype.kind == "U" else value
-
     with path.open("rb") as file:
-        variables = loadmat(file)
-    return {name: convert(value, 0) for name, value in variables.items() if name[:2] != "__"}
+        return {name: _from_v5(x) for name, x in loadmat(file).items() if name[:2] != "__"}
+
+
+def _from_v5(value: Any) -> Any:
+    if isinstance(value, MatlabOpaque) or not isinstance(value, np.ndarray):
+        return None
+    if value.dtype.names:
+        fields = value.flat[0] if value.size == 1 else value
+        return {name: _from_v5(fields[name]) for name in value.dtype.names}
+    if value.dtype.kind == "O":
+        return _cells([_from_v5(cell) for cell in value.flat], value.shape)
+    return _texts(value.ravel().tolist()) if value.dtype.kind == "U" else value
 
 
 def _read_v73(path: Path) -> dict[str, Any]:
-    unread = MAX_ARCHIVE_BYTES
+    n_bytes = 0
 
     def convert(node: Any, depth: int) -> Any:
-        nonlocal unread
+        nonlocal n_bytes
         kind = text(node.attrs.get("MATLAB_class"))
-        if "MATLAB_object_decode" in node.attrs:
+        if {"MATLAB_object_decode", "MATLAB_sparse"} & set(node.attrs) or depth > MAX_DEPTH:
             return None
-        if node.attrs.get("MATLAB_empty") or "MATLAB_sparse" in node.attrs or depth > MAX_DEPTH:
+        if node.attrs.get("MATLAB_empty"):
             return "" if kind == "char" else np.empty(0)
         if isinstance(node, h5py.Group):
             return {name: convert(field, depth + 1) for name, field in node.items()}
-        unread -= node.nbytes
-        if unread < 0:
-            raise InputError(
-                f"{path} unpacks to more than the limit of {MAX_ARCHIVE_BYTES // 2**30} GiB. "
-                "Save the spikes alone."
-            )
+        n_bytes += node.nbytes
+        check_limit(n_bytes, MAX_ARCHIVE_BYTES, "bytes unpacked", "Save the spikes alone.")
         value = np.asarray(node[()]).T  # MATLAB's arrays are in column-major order
         if h5py.check_ref_dtype(node.dtype):
             return _cells([convert(file[cell], depth + 1) for cell in value.flat], value.shape)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...util.errors import InputError
 from ..options import DataOptions
+from ..sources import readable
 from ..spikes import Spikes, check_spike_count, in_seconds
 from ..timing.frame_times import COLUMNS as FRAME_COLUMNS
 from ..units import describe_units, with_sorter_ids
@@ -23,15 +24,9 @@ log = logging.getLogger(__name__)
 
 
 def read_nwb(path: Path, options: DataOptions) -> Spikes:
-    if not h5py.is_hdf5(path):
-        raise InputError("This is not an HDF5 file, as NWB 2 files are. Copy or export it again.")
-    try:
-        with h5py.File(path, "r") as file:
-            return _read(file, options)
-    except OSError as error:
-        raise InputError(f"The file is truncated or damaged ({error}). Copy it again.") from None
-    except (KeyError, IndexError) as error:
-        raise InputError(f"This is not valid NWB 2 ({error}). Export it with pynwb.") from None
+    hint = "Copy it again, or export it as HDF5 with pynwb."
+    with readable(path, "NWB 2", OSError, LookupError, hint=hint), h5py.File(path, "r") as file:
+        return _read(file, options)
 
 
 def _read(file: h5py.File, options: DataOptions) -> Spikes:

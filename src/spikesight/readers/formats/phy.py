@@ -10,8 +10,9 @@ from ..sources import naming, refuse_unused
 from ..spikes import Spikes, by_unit, check_spike_count, in_seconds
 from ..units import describe_units, with_sorter_ids
 from .arrays import read_npy
-from .columns import AREA, UNIT, unit_ids
+from .columns import AREA, UNIT, id_text, unit_ids
 from .tables import read_table
+from .values import require_once
 
 CLUSTERS = ("spike_clusters.npy", "spike_templates.npy")
 # TPrime's, in seconds on the clock of another stream.
@@ -88,9 +89,8 @@ def _cluster_columns(folder: Path, ids: pd.Index) -> dict[str, pd.Series]:
             if "unit_id" not in table:
                 raise InputError("No column is named `cluster_id`. Save it in Phy again.")
             table = table.dropna(subset="unit_id")  # merges can leave such rows
+            require_once(table["unit_id"].astype(object).map(id_text))
             table.index = unit_ids(table.pop("unit_id"))
-            if table.index.has_duplicates:
-                raise InputError("A cluster is listed twice. Save the curation in Phy again.")
         for name, column in table.reindex(ids).items():
             if column.notna().any():
                 columns.setdefault(str(name), column)

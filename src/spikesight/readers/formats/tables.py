@@ -7,9 +7,8 @@ import re
 import warnings
 import zlib
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile
 
 import pandas as pd
@@ -17,9 +16,9 @@ from charset_normalizer import from_bytes
 
 from ...util.errors import InputError
 from ...util.files import PathLike
-from ..sources import existing, naming
-from .columns import Columns, match_columns, plain_name
-from .values import MISSING, as_found, as_labels, as_numbers, place, require_values
+from ..sources import check_limit, existing, naming, readable
+from .columns import Columns, named, plain_name
+from .values import MISSING, as_found, as_labels, as_numbers, refuse_rows, require_values
 
 MAX_TABLE_BYTES = 4 * 2**30
 MAX_ROWS = 200_000_000
@@ -27,14 +26,14 @@ HEADER_LINES = 100  # how far down the header may be
 HEAD_CHARACTERS = 2**20
 ENCODING_BYTES = 2**24
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel saves in
+SHORTEN = "Keep only the time around the stimulus, or split the units over several files."
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-@dataclass(frozen=True)
-class _Layout:
+class _Layout(NamedTuple):
     names: list[str]
     separator: str
     skipped: int  # lines above the first row of data
@@ -67,36 +66,32 @@ def read_table(
             names, decimal = [str(name) for name in raw.columns], "."
         else:
             raw, names, decimal = _parse(existing(source), columns, numbers, bare)
-        found = match_columns(names, columns)
-        if absent := [name for name in required if name not in found]:
+        headers = named(names, columns)
+        if absent := [name for name in required if name not in headers]:
             raise _no_header(columns, absent, names)
         plain = [plain_name(name) for name in names]
         if not plain[0] and raw.iloc[:, 0].notna().any():
             plain[0] = "index"
-        if twice := [names[at] for at in found.values() if plain.count(plain[at]) > 1]:
+        if twice := [name for name in headers.values() if plain.count(plain_name(name)) > 1]:
             raise InputError(f"Two columns are named `{twice[0]}`. Rename or remove one.")
 
-        table = pd.DataFrame(index=raw.index)
-        for name, at in found.items():
-            values = raw.iloc[:, at]
+        cells = {}
+        for name, header in headers.items():
+            values = raw.iloc[:, names.index(header)]
             if name in numbers:
                 # In a plain list, leaving out an NA would move every later value up one place.
-                table[name] = as_numbers(values, names[at], decimal, may_be_na=len(names) > 1)
+                cells[name] = as_numbers(values, header, decimal, may_be_na=len(names) > 1)
             else:
-                table[name] = as_labels(values, ignore_case=name == "area")
-        rest = {
-            name: as_found(raw.iloc[:, at], name, decimal)
-            for at, name in enumerate(plain)
-            if others and name and name not in found and at not in found.values()
-        }
-        table = pd.concat([table, pd.DataFrame(rest)], axis=1) if rest else table
-        if (empty := table.isna().all(axis=1)).any():
-            table = table[~empty]
+                cells[name] = as_labels(values, ignore_case=name == "area")
+        for at, name in enumerate(plain if others else []):
+            if name and name not in headers and names[at] not in headers.values():
+                cells[name] = as_found(raw.iloc[:, at], name, decimal)
+        table = pd.DataFrame(cells, copy=False).dropna(how="all")
         if table.empty:
             raise InputError("The table has no rows of data. Export it again.")
         for name in required:
             require_values(table, name)
-        table.attrs["headers"] = {name: names[at] for name, at in found.items()}
+        table.attrs["headers"] = headers
         return table
 
 
@@ -121,35 +116,21 @@ def _open(path: Path) -> IO[str]:
 def _parse(
     path: Path, columns: Columns, numbers: Collection[str], bare: str | None
 ) -> tuple[pd.DataFrame, list[str], str]:
-    too_large = InputError(
-        f"The table is past the limit of {MAX_TABLE_BYTES // 2**30} GiB or {MAX_ROWS:,} rows. "
-        "Keep only the time around the stimulus, or split the units over several files."
-    )
     if path.is_dir():
         raise InputError("This is a folder. Name a CSV or TSV file.")
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise too_large
-    try:
-        with _open(path) as file:
-            lines = file.read(HEAD_CHARACTERS).split("\n")
-            file.seek(0)
-            if bare and _is_one_row(lines):
-                lines = re.split(r"[\s,;]+", file.read().strip())
-                raw, names, decimal = _read_rows(
-                    io.StringIO("\n".join(lines)), _Layout([bare], "\t", 0), lines, []
-                )
-                return raw.rename_axis("value"), names, decimal
-            layout = _find_header(lines, columns) or _find_list(lines, columns, bare)
-            found = match_columns(layout.names, columns)
-            labels = [at for name, at in found.items() if name not in numbers]
-            raw, names, decimal = _read_rows(file, layout, lines, labels)
-    except UnicodeError:
-        raise InputError("This is not UTF-8 text throughout. Save it as CSV UTF-8.") from None
-    except (EOFError, KeyError, gzip.BadGzipFile, BadZipFile, zlib.error, csv.Error) as error:
-        raise InputError(f"The file is damaged ({error}). Copy or save it again.") from None
-    if len(raw) > MAX_ROWS:
-        raise too_large
-    return raw, names, decimal
+    check_limit(path.stat().st_size, MAX_TABLE_BYTES, "bytes", SHORTEN)
+    faults = UnicodeError, EOFError, KeyError, gzip.BadGzipFile, BadZipFile, zlib.error, csv.Error
+    with readable(path, "a table", *faults, hint="Save it as CSV UTF-8."), _open(path) as file:
+        lines = file.read(HEAD_CHARACTERS).split("\n")
+        file.seek(0)
+        if bare and _is_one_row(lines):
+            values = re.split(r"[\s,;]+", file.read().strip())
+            index = pd.RangeIndex(1, len(values) + 1, name="value")
+            return pd.DataFrame(values, index), [bare], "."
+        layout = _find_header(lines, columns) or _find_list(lines, columns, bare)
+        found = named(layout.names, columns)
+        labels = [layout.names.index(found[name]) for name in found if name not in numbers]
+        return _read_rows(file, layout, lines, labels)
 
 
 def _is_one_row(lines: list[str]) -> bool:
@@ -171,7 +152,7 @@ def _find_header(lines: list[str], columns: Columns) -> _Layout | None:
     for (at, line), (_, below) in zip(filled, filled[1:] + filled[-1:], strict=True):
         for separator in [mark for mark in "\t;,|" if mark in line] or ["\t", " "]:
             names = _fields(line.removeprefix("# "), separator)
-            known = len(match_columns(names, columns))
+            known = len(named(names, columns))
             fits = len(_fields(below, separator)) == len(names)
             if known and (fits or separator != " ") and (known, fits, len(names)) > best_score:
                 best, best_score = _Layout(names, separator, at + 1), (known, fits, len(names))
@@ -245,9 +226,7 @@ def _read_rows(
             "Give each row one value for each column, and close every quote."
         ) from None
     raw.index = pd.RangeIndex(layout.skipped + 1, layout.skipped + 1 + len(raw), name="line")
-    if (spilt := raw.iloc[:, width:].notna().any(axis=1)).any():
-        raise InputError(
-            f"{place(spilt)} has more values than the header has names ({width}). "
-            "Name every column, and write numbers without commas."
-        )
+    check_limit(len(raw), MAX_ROWS, "or more rows", SHORTEN)
+    fault = "has more values than the header. Name every column, and write numbers without commas."
+    refuse_rows(raw.iloc[:, width:].notna().any(axis=1), fault)
     return raw.iloc[:, :width], layout.names, decimal

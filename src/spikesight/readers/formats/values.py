@@ -11,15 +11,9 @@ from .columns import text
 MISSING = ("", "na", "n/a", "nan", "none", "null", "-", "#n/a")
 # A spreadsheet's error, or digits with thousands marks or in another script.
 _SPOILT_NUMBER = r"#[A-Za-z/0]+[!?]|[-+]?\d+([,.'\s\xa0\uff0e]\d+)*"
+_PLAIN = "Give a plain number such as 1234.5, with no unit or thousands mark."
 
 log = logging.getLogger(__name__)
-
-
-def require_values(table: pd.DataFrame, column: str) -> None:
-    if (empty := table[column].isna()).any():
-        raise InputError(
-            f"{place(empty)} has no value for `{column}`. Fill it in, or remove the row."
-        )
 
 
 def place(rows: pd.Series) -> str:
@@ -27,10 +21,29 @@ def place(rows: pd.Series) -> str:
     return f"{(rows.index.name or 'line').capitalize()} {rows.idxmax()}"
 
 
+def refuse_rows(bad: pd.Series, fault: str) -> None:
+    if bad.any():
+        raise InputError(f"{place(bad)} {fault}")
+
+
+def refuse_cells(values: pd.Series, bad: pd.Series, header: str, remedy: str) -> None:
+    if bad.any():
+        value = str(values[bad].iloc[0])[:40]
+        raise InputError(f"{place(bad)}: `{header.strip()}` is {value!r}. {remedy}")
+
+
+def require_values(table: pd.DataFrame, column: str) -> None:
+    refuse_rows(table[column].isna(), f"has no value for `{column}`. Fill it in, or remove it.")
+
+
+def require_once(keys: pd.Series) -> None:
+    if (twice := keys.duplicated()).any():
+        raise InputError(f"{place(twice)} lists {keys[twice].iloc[0]} again. Give each one row.")
+
+
 def whole_numbers(table: pd.DataFrame, column: str) -> np.ndarray:
     values = table[column]
-    if (bad := (values % 1 != 0) | (values.abs() > 2**53)).any():
-        raise InputError(f"{place(bad)}: `{column}` is {values[bad].iloc[0]}. Give a whole number.")
+    refuse_cells(values, (values % 1 != 0) | (values.abs() > 2**53), column, "Give a whole number.")
     return values.to_numpy(np.int64)
 
 
@@ -54,8 +67,7 @@ def as_numbers(values: pd.Series, header: str, decimal: str, may_be_na: bool = T
     """Finite floats, and NaN where a cell is empty."""
     parsed, bad = _parsed(values, decimal, MISSING if may_be_na else ("",))
     parsed = parsed.astype(np.float64)
-    if (bad := bad | np.isinf(parsed)).any():
-        raise _not_a_number(values, bad, header)
+    refuse_cells(values, bad | np.isinf(parsed), header, _PLAIN)
     return parsed
 
 
@@ -67,7 +79,7 @@ def as_found(values: pd.Series, header: str, decimal: str) -> pd.Series:
     labels = as_labels(values.map(str, na_action="ignore")).astype(object)
     if parsed.notna().sum() > bad.sum():
         if labels[bad].str.fullmatch(_SPOILT_NUMBER).all():
-            raise _not_a_number(values, bad, header)
+            refuse_cells(values, bad, header, _PLAIN)
         log.warning("%s: `%s` is not a number, so that column is read as text.", place(bad), header)
     return labels
 
@@ -85,10 +97,3 @@ def _parsed(
     )
     parsed = pd.to_numeric(cells.astype(object), errors="coerce")
     return parsed, parsed.isna() & cells.notna() & ~cells.isin(missing)
-
-
-def _not_a_number(values: pd.Series, bad: pd.Series, header: str) -> InputError:
-    return InputError(
-        f"{place(bad)}: `{header.strip()}` is {str(values[bad].iloc[0])[:40]!r}. Give a plain "
-        "number such as 1234.5, with no unit or thousands mark."
-    )

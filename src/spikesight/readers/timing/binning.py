@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data.recording import INTERVAL_EDGES, Recording, Validity
-from ...util.errors import InputError
+from ...data.recording import INTERVAL_EDGES, Recording
+from ..sources import check_limit
 
 MAX_PRESENTATIONS = 50_000_000
 EXAMPLE_UNITS = 10  # per area, as in the paper's Fig 1C
@@ -22,11 +22,8 @@ def frame_period(intervals: np.ndarray) -> float:
 
 
 def check_size(n_repeats: int, n_frames: int) -> None:
-    if n_repeats * n_frames > MAX_PRESENTATIONS:
-        raise InputError(
-            f"{n_repeats:,} repeats of {n_frames:,} frames are past the limit of "
-            f"{MAX_PRESENTATIONS:,} frames in all. Check that frames are numbered from 0."
-        )
+    what = f"frames ({n_repeats:,} repeats of {n_frames:,})"
+    check_limit(n_repeats * n_frames, MAX_PRESENTATIONS, what, "Check that frames count from 0.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +63,8 @@ def bin_spikes(
     """Count each unit's spikes in (start + latency, stop + latency] of every presentation.
 
     A spike on an edge belongs to the earlier frame, as in AllenSDK. `trains` yields the spike
-    times of each row of `units`, one at a time so that they need not all be in memory.
+    times of each row of `units`, one at a time so that they need not all be in memory. The
+    caller marks which counts are valid.
     """
     shown = presentations.shown
     start, stop = presentations.start + latency, presentations.stop + latency
@@ -77,7 +75,7 @@ def bin_spikes(
 
     counts = np.zeros((len(units), shown.size), np.uint8)
     intervals = np.zeros((len(units), len(INTERVAL_EDGES) - 1), np.int32)
-    examples = {}
+    example_ids, example_times = [], []
     for row, train in zip(range(len(units)), trains, strict=True):
         if not np.all(train[1:] >= train[:-1]):
             train = np.sort(train)
@@ -90,20 +88,15 @@ def bin_spikes(
         if is_example[row]:
             onset = presentations.start[0]
             early = train[(train > onset) & (train <= min(onset + EXAMPLE_SECONDS, stop[-1]))]
-            examples[units.index[row]] = early - onset
+            example_ids += [units.index[row]] * len(early)
+            example_times += list(early - onset)
 
     return Recording(
         counts=np.ascontiguousarray(counts.T).reshape(*shown.shape, len(units)),
         units=units,
-        validity=None if shown.all() else Validity.shared(shown, len(units)),
         frame_rate=presentations.frame_rate,
         interval_counts=intervals,
-        example_spikes=pd.DataFrame(
-            {
-                "unit_id": np.repeat(list(examples), [len(times) for times in examples.values()]),
-                "time": np.concatenate(list(examples.values())),
-            }
-        ),
+        example_spikes=pd.DataFrame({"unit_id": example_ids, "time": example_times}),
     )
 
 

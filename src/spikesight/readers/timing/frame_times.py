@@ -11,7 +11,7 @@ from ...util.errors import InputError
 from ..formats import arrays
 from ..formats.columns import SAMPLE, named, ticks_per_second
 from ..formats.tables import read_table
-from ..formats.values import place, require_values, whole_numbers
+from ..formats.values import refuse_rows, require_values, whole_numbers
 from ..sources import existing, is_path, refuse_unused
 from ..spikes import in_seconds
 from .binning import GAP, Presentations, check_size, frame_period
@@ -74,17 +74,11 @@ def read_frame_times(
         # An interval that was left open lasts as long as most do.
         usual = table["start"] + (table["stop"] - table["start"]).median()
         table = table.assign(stop=table["stop"].fillna(usual))
-        if (empty := table["stop"] <= table["start"]).any():
-            raise InputError(
-                f"{place(empty)} stops before it starts. Give the time at which the frame "
-                "ended, or name the column `duration`."
-            )
+        remedy = "Give the time at which the frame ended, or name the column `duration`."
+        refuse_rows(table["stop"] <= table["start"], f"stops before it starts. {remedy}")
     table = table.sort_values("start", kind="stable")
-    if (twice := table["start"].duplicated()).any():
-        raise InputError(
-            f"{place(twice)} starts at the same time as another. Remove the duplicate, or "
-            "save times with more decimals."
-        )
+    remedy = "Remove the duplicate, or save times with more decimals."
+    refuse_rows(table["start"].duplicated(), f"starts at the same time as another. {remedy}")
     notes: dict[str, Any] = {} if stimulus is None else {"stimulus": stimulus}
     if "frame" not in table:
         refuse_unused("The frames are not numbered", first_frame=playback.first_frame)
@@ -92,7 +86,7 @@ def read_frame_times(
             shown = _onsets(table, playback)
             notes["onsets_left_out"] = len(table) - len(shown.start)
             return shown, {**notes, "frame_times": "frame onsets"}
-    refuse_unused("These are not frame onsets", held_frames=playback.held_frames or None)
+    refuse_unused("These are not frame onsets", held_frames=playback.held_frames)
     if "frame" in table:
         return _numbered(table, playback), {**notes, "frame_times": "a table of shown frames"}
     return _repeats(table, playback), {**notes, "frame_times": "repeat onsets"}
@@ -172,8 +166,6 @@ def _choose(table: pd.DataFrame, stimulus: str | None) -> tuple[pd.DataFrame, st
         table = table[table["stimulus"] == stimulus] if present else table
     unused = [name for name in ("stop", "repeat") if name in table and table[name].isna().all()]
     table = table.drop(columns=unused)
-    if "frame" in table:
-        require_values(table, "frame")
     return table, stimulus
 
 
@@ -182,13 +174,10 @@ def _stops(table: pd.DataFrame, playback: Playback) -> np.ndarray:
     start = table["start"].to_numpy()
     following = np.r_[start[1:], np.inf]
     if "stop" in table:
-        stop = table["stop"].to_numpy()
-        if (overlaps := table["stop"] - following > (stop - start) / 2).any():
-            raise InputError(
-                f"{place(overlaps)} stops long after the next frame starts. List one stimulus, "
-                "with start and stop in the same unit."
-            )
-        stop = np.minimum(stop, following)
+        overlaps = table["stop"] - following > (table["stop"] - start) / 2
+        remedy = "List one stimulus, with start and stop in the same unit."
+        refuse_rows(overlaps, f"stops long after the next frame starts. {remedy}")
+        stop = np.minimum(table["stop"].to_numpy(), following)
     else:
         if len(start) < 2:
             raise InputError("There is one onset. If it starts a repeat, give --frame-rate.")
@@ -206,6 +195,7 @@ def _stops(table: pd.DataFrame, playback: Playback) -> np.ndarray:
 
 
 def _numbered(table: pd.DataFrame, playback: Playback) -> Presentations:
+    require_values(table, "frame")
     frame, start = whole_numbers(table, "frame"), table["start"].to_numpy()
     stop = _stops(table, playback)
     lowest, highest = frame.min(), frame.max()
@@ -227,9 +217,8 @@ def _numbered(table: pd.DataFrame, playback: Playback) -> Presentations:
         return Presentations(repeat, frame, start, stop, n_frames)
 
     # A frame that is logged once for each refresh of the screen was shown once.
-    held = np.r_[
-        False, (frame[1:] == frame[:-1]) & (start[1:] - stop[:-1] < (stop - start)[1:] / 2)
-    ]
+    is_unbroken = start[1:] - stop[:-1] < (stop - start)[1:] / 2
+    held = np.r_[False, (frame[1:] == frame[:-1]) & is_unbroken]
     frame, start, stop = frame[~held], start[~held], stop[~np.r_[held[1:], False]]
     if "repeat" in table:
         require_values(table, "repeat")
@@ -276,11 +265,8 @@ def _repeats(table: pd.DataFrame, playback: Playback) -> Presentations:
             f"There are {len(onset)} onsets for a movie of {n_frames} frames. If they start "
             "repeats, give --frame-rate. If they start frames, check that this is the movie shown."
         )
-    room = (
-        np.median(following - onset if "stop" in table else np.diff(onset))
-        if len(onset) > 1
-        else np.inf
-    )
+    spacing = following - onset if "stop" in table else np.diff(onset)
+    room = np.median(spacing) if len(onset) > 1 else np.inf
     if room < lengths[0] * (1 - 1.5 / n_frames) or lengths[0] / n_frames < 1e-3:
         raise InputError(
             f"There are {len(onset)} onsets, typically {room:.4g} s apart: too few for the movie's "
