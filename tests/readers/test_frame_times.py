@@ -110,6 +110,16 @@ def test_a_doubled_onset_at_one_end_and_a_stray_at_the_other_do_not_shift_a_repe
     np.testing.assert_array_equal(shown.repeat * 200 + shown.frame, np.flatnonzero(repeat != 1))
 
 
+def test_a_stray_before_the_last_repeat_does_not_pass_for_a_closing_edge():
+    repeat, frame = np.divmod(np.arange(1000), 200)
+    start = repeat * 10 + frame / 30
+    shown, _ = read_frame_times(np.r_[start, 40 - 0.8 / 30], Playback(200))
+    np.testing.assert_array_equal(shown.start, start[:800])
+    for edges, held in [(np.arange(1001) / 30, False), (np.r_[start, start[-1] + 1 / 30], True)]:
+        shown, _ = read_frame_times(edges, Playback(200, held_frames=held))
+        np.testing.assert_array_equal(shown.start, edges[:-1])
+
+
 def test_still_images_in_any_order():
     order = np.concatenate([np.random.default_rng(seed).permutation(20) for seed in range(3)])
     recording = read(ROWS.assign(frame=order), still_images=True)

@@ -45,10 +45,13 @@ def place_onsets(onsets: np.ndarray, n_frames: int | None, held: bool) -> tuple[
     slots = np.full(len(onsets), -1)
     inside = [at for at in np.flatnonzero(steps > 1) if (at + 1) % n_frames]
     is_clean = bool(is_sound.all())
-    if is_clean and (held or not inside) and not _nearly_whole(len(onsets), n_frames):
+    # One onset too many may end the last frame or, if earlier runs have none such, precede a run.
+    has_spare = len(onsets) % n_frames == 1 and len(onsets) > n_frames > 2
+    is_doubtful = inside or (has_spare and (steps > 1).any())
+    if is_clean and (held or not is_doubtful) and not _nearly_whole(len(onsets), n_frames):
         slots = np.arange(len(onsets))
-        if len(slots) % n_frames == 1 and len(slots) > n_frames > 2:
-            slots[-1] = -1  # the edge that ends the last frame
+        if has_spare:
+            slots[-1] = -1
     elif not held:
         # A close pair holds one true onset, so a run that ends at one is longer than it looks.
         is_pair = np.c_[np.roll(~is_sound, 1), np.roll(~is_sound, -1)]
@@ -57,7 +60,8 @@ def place_onsets(onsets: np.ndarray, n_frames: int | None, held: bool) -> tuple[
         is_disputed = (one >= 0) & (other >= 0) & ((one - other) % n_frames > 0)
         slots[is_sound] = np.where(is_disputed, -1, min(one, other, key=lambda x: (x < 0).sum()))
     if np.mean(slots < 0) > MOST_UNPLACED:
-        cause = f"The last repeat is {-len(onsets) % n_frames} short, at either end."
+        fault = "has one too many" if has_spare else f"is {-len(onsets) % n_frames} short"
+        cause = f"The last repeat {fault}, at either end."
         if inside:
             cause = f"A gap after {onsets[is_sound][inside[0]]:.3f} s falls in the middle of one."
         raise InputError(
