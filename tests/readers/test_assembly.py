@@ -162,6 +162,14 @@ def test_swapped_counts_are_refused_until_their_order_is_given():
     np.testing.assert_array_equal(recording.counts, counts * (counts < 9))
 
 
+def test_missing_repeats_do_not_pass_for_swapped_axes():
+    counts = np.random.default_rng(0).poisson(5, (4, 200, 12))
+    valid = np.ones((4, 200), bool)
+    valid[1] = False
+    recording = read_recording({"counts": counts, "valid": valid})
+    np.testing.assert_allclose(recording.mean_counts(), counts[[0, 2, 3]].mean(axis=0))
+
+
 @pytest.mark.parametrize(
     "keywords",
     [

@@ -12,6 +12,7 @@ import pandas as pd
 import pynwb
 import pytest
 import scipy.io
+import scipy.sparse
 from planted import (
     AREAS,
     COUNTS,
@@ -53,10 +54,28 @@ def test_table_in_other_units(tmp_path, header, scale, rate):
     assert_planted(read(tmp_path / "s.csv", sampling_rate=rate))
 
 
-def test_units_numbered_afresh_on_each_channel_are_not_merged():
-    rows = spike_rows().rename(columns={"unit": "channel"}).assign(unit=1).drop(columns="area")
-    with pytest.raises(InputError, match="Unit 1 has `channel`"):
+@pytest.mark.parametrize("header", ["channel", "chan", "Channel Name"])
+def test_units_numbered_afresh_on_each_channel_are_not_merged(header):
+    rows = spike_rows().rename(columns={"unit": header}).assign(unit=1).drop(columns="area")
+    with pytest.raises(InputError, match=rf"Unit 1 has `{header}`.*--id-column '{header}\+unit'"):
         read(rows)
+    assert_planted(read(rows, id_column=header))
+    one_cell = read(rows, id_column="unit")
+    np.testing.assert_array_equal(one_cell.counts, COUNTS.sum(axis=2, keepdims=True))
+    table = pd.DataFrame({header: IDS, "unit": 1, "area": AREAS})[::-1]
+    joined = read(rows, id_column=f"{header}+unit", unit_table=table)
+    assert list(joined.units.index) == [f"{channel}-1" for channel in IDS]
+    assert list(joined.units["area"]) == AREAS
+    np.testing.assert_array_equal(joined.counts, COUNTS)
+
+
+def test_areas_of_spikes_are_kept_beside_one_session(tmp_path):
+    rows = spike_rows()
+    vectors = {"st": rows["time"], "clu": rows["unit"], "area": list(rows["area"])}
+    np.savez(tmp_path / "s.npz", **vectors, session="m1")
+    recording = read(tmp_path / "s.npz")
+    assert_planted(recording, areas=True)
+    assert set(recording.units["session"]) == {"m1"}
 
 
 def test_phy_folder_and_its_params_are_never_run(tmp_path):
@@ -269,7 +288,7 @@ def test_truncated_files_are_named(tmp_path, suffix, share):
         ".csv.gz": lambda: spike_rows().to_csv(path),
     }[suffix]()
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(InputError, match=path.name):
+    with pytest.raises(InputError, match=rf"{path.name}.*(is truncated|is empty)"):
         read(path)
 
 
@@ -341,9 +360,12 @@ def test_matlab_cells_of_units_by_trials(tmp_path, axes):
         for onset in ONSETS[:, 0]
     ]
     grid = cells(trials).reshape(4, 3)
-    scipy.io.savemat(tmp_path / "s.mat", {"Spikes": grid.T if axes else grid, "unit_id": IDS})
+    variables = {"Spikes": grid.T if axes else grid, "unit_id": IDS, "simulated": True}
+    scipy.io.savemat(tmp_path / "s.mat", variables)
     keywords = {"movie": MOVIE, "frame_rate": 30, "count_axes": axes}
-    assert_planted(read_recording(tmp_path / "s.mat", sampling_rate=1000, **keywords))
+    recording = read_recording(tmp_path / "s.mat", sampling_rate=1000, **keywords)
+    assert_planted(recording)
+    assert recording.simulated
     with pytest.raises(InputError, match="1000 for milliseconds"):
         read_recording(tmp_path / "s.mat", **keywords)
 
@@ -361,6 +383,12 @@ def test_a_labs_own_trials(reference_data, name, n_frames, rate, last_ms):
     counted = np.vectorize(lambda times: np.sum((times > 0) & (times <= last_ms)))
     expected = sum(map(counted, stored.flat if n_frames == 60 else [stored]))
     np.testing.assert_array_equal(recording.counts.sum(axis=1), expected.T)
+
+
+def test_a_sparse_matrix_is_not_taken_for_an_empty_one(tmp_path):
+    scipy.io.savemat(tmp_path / "s.mat", {"raster": scipy.sparse.csc_matrix(COUNTS[0])})
+    with pytest.raises(InputError, match=r"`raster` is .*sparse.*`full`"):
+        read_recording(tmp_path / "s.mat", variable="raster")
 
 
 def test_what_is_not_read_is_named(tmp_path):

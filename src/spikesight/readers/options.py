@@ -63,7 +63,7 @@ class DataOptions(Section):
     grey_range: Annotated[tuple[Finite, Finite], Parsed(_two_levels)] | None = option(
         None, "BLACK:WHITE", "the stored values that were shown as black and white"
     )
-    id_column: str | None = option(None, "NAME[=IDS]", "the unit table's ids, and what they match")
+    id_column: str | None = option(None, "NAME[=IDS]", "the column of ids; A+B joins two")
     first_frame: Literal[0, 1] | None = option(None, "N", "frames are numbered from 0 or 1")
     edges: Literal["rising", "falling", "both"] | None = option(
         None, "WHICH", "the edges that start a frame: rising, falling or both"
@@ -75,6 +75,11 @@ class DataOptions(Section):
     sync_pulses: Files = option(None, "FILE", "a table of frame_clock and spike_clock", True)
     skip_clock_check: bool = option(False, help="accept spikes that look misaligned")
     allen: AllenOptions | None = None
+
+    @property
+    def spike_id_column(self) -> str | None:
+        """Beside a unit table, a single column of ids is that table's alone."""
+        return self.id_column if self.unit_table is None or "+" in (self.id_column or "") else None
 
     def with_paths(self, change: Callable[[str], str]) -> "DataOptions":
         """A copy with `change` applied to every path."""

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from numbers import Real
 from pathlib import Path
 from typing import Any, cast
@@ -34,8 +33,7 @@ from .timing.binning import Presentations
 from .timing.frame_times import Playback, read_frame_times
 from .units import in_areas, with_unit_table
 
-# Options by what they describe. One is refused where there is no such thing.
-FOR_MOVIE = ("movie_variable", "movie_axes", "grey_range")
+# Options that are refused where the spikes come counted.
 FOR_SPIKE_TIMES = (
     *("frame_times", "labels", "sampling_rate", "first_frame", "edges", "held_frames"),
     *("clock_offset", "sync_pulses"),
@@ -93,7 +91,7 @@ def read_recording(
     variable, movie_variable: which array of a file holds the spikes, and which the frames.
     count_axes, movie_axes: their stored order, such as "height,width,frames".
     grey_range: the stored values that were shown as black and as white.
-    id_column: the unit table's column of ids, or "column=ids" to say what they match.
+    id_column: the column of ids, several as "chan+unit", or "column=ids" to say what they match.
     first_frame, edges, held_frames: settle frame times that have two readings.
     clock_offset: seconds to add to frame times, to reach the clock of the spikes.
     sync_pulses: a table with each pulse's time on `frame_clock` and on `spike_clock`.
@@ -102,36 +100,36 @@ def read_recording(
 
     When pooling, the tables, `behaviour` and `clock_offset` are one for all or a list of one each.
     """
-    keywords = dict(locals())
+    keywords = {**locals(), "recording": "", "allen": AllenOptions.parse(allen)}
     del keywords["source"]
-    keywords["allen"] = AllenOptions.parse(allen)
-    # These may be objects in memory, and are checked as they are read.
-    objects = {name: keywords.pop(name) for name in (*PATHS[1:], "crop", "size")}
-    options = replace(validated(DataOptions, {"recording": "", **keywords}), **objects)
-    options = replace(options, latency=latency)  # still a `DefaultLatency`, if it was one
     sources = [source] if _is_spike_trains(source) else _listed(source)
     if not sources:
         raise InputError("The list of recordings is empty. Name at least one.")
+    # These may be objects in memory, and are checked as they are read.
+    objects = {name: keywords.pop(name) for name in (*PATHS[1:], "crop", "size")}
+    objects |= {"recording": sources, "latency": latency}  # still a `DefaultLatency`, if it was one
+    options = replace(validated(DataOptions, keywords), **objects)
     names = _session_names(sources)
     shares_table = len(_listed(unit_table)) == 1
     each = {name: _one_each(options, name, len(sources)) for name in PER_RECORDING}
-    for path in filter(is_path, chain(*each.values())):
-        existing(path)  # before the slow work
-    if unit_table is None:
-        refuse_unused("There is no unit table", id_column=id_column)
+    for role, path in _paths(options):
+        if role != "recording":
+            existing(path)  # before the slow work
     shown = None if movie is None else read_movie(movie, _framing(options), options)
 
     parts = {}
     for at, (name, one) in enumerate(zip(names, sources, strict=True)):
         own = replace(options, **{key: values[at] for key, values in each.items()})
         with naming(one):
-            part = _read_one(one, own, shown, is_alone=len(sources) == 1)
+            part = _read_one(one, own, shown)
         if own.unit_table is not None and not shares_table:
             part = with_unit_table(part, own.unit_table, id_column)
         if own.behaviour is not None:
             with naming(own.behaviour):
                 part = replace(part, behaviour={**part.behaviour, **read_behaviour(own.behaviour)})
         parts[name] = part
+    if unit_table is None and not any("id_column" in part.provenance for part in parts.values()):
+        refuse_unused("There is no table of units or spikes", id_column=id_column)
 
     recording = pool(parts) if len(parts) > 1 else parts[names[0]]
     if shares_table and each["unit_table"][0] is not None:
@@ -139,45 +137,38 @@ def read_recording(
     if options.areas is not None:
         with naming(*sources):
             recording = in_areas(recording, options.areas)
-    inputs = (sources, *(objects[role] for role in PATHS[1:]))
-    return replace(recording, provenance={**recording.provenance, "inputs": _describe(inputs)})
+    inputs = [_describe(role, path) for role, path in _paths(options)]
+    return replace(recording, provenance={**recording.provenance, "inputs": inputs})
 
 
-def _read_one(source: Any, options: DataOptions, movie: Movie | None, is_alone: bool) -> Recording:
+def _read_one(source: Any, options: DataOptions, movie: Movie | None) -> Recording:
     """One recording with its movie, checked for a clock that is out."""
-    framing, opened = _framing(options), None
-    if _is_allen(source, options):
+    if _is_allen(source, options):  # Allen aligned its own clocks
         _refuse(options, "This is Allen data", *FOR_SPIKE_TIMES, "variable", "count_axes")
+        has_own_areas = len(options.recording) == 1 and options.unit_table is None
         recording = read_allen(
             Path(source),
             AllenOptions.parse(options.allen),
             stimulus=options.stimulus,
-            areas=options.areas if is_alone and options.unit_table is None else None,
+            areas=options.areas if has_own_areas else None,
             latency=options.latency,
-            framing=framing,
+            framing=_framing(options),
         )
-    elif isinstance(opened := open_source(source, options), Spikes):
-        recording, movie = _binned(source, opened, options, movie)
+        return _with_movie(recording, movie, options)
+
+    if isinstance(opened := open_source(source, options), Spikes):
+        movie = movie or _movie_inside(source, opened, options)
+        recording = _binned(opened, options, movie)
     else:
         recording, stored = opened
         is_met = options.latency in (0, recording.latency)
         unused = () if is_met or isinstance(options.latency, DefaultLatency) else ("latency",)
-        reason = "The spikes are already counted in frames"
-        _refuse(options, reason, *FOR_SPIKE_TIMES, "stimulus", *unused)
+        _refuse(options, "The spikes are already counted", *FOR_SPIKE_TIMES, "stimulus", *unused)
         if movie is None and stored is not None:
-            movie = read_movie(stored, framing, options)
-
-    rate = options.frame_rate or recording.frame_rate or (movie.frame_rate if movie else None)
-    still_images = options.still_images or recording.still_images
-    recording = replace(recording, frame_rate=rate, still_images=still_images)
-    if movie is not None:
-        recording = _with_movie(recording, movie)
-    else:
-        _refuse(options, "No movie is read", *FOR_MOVIE)
-        if framing and recording.movie is not None:
-            recording = recording.reframed(framing)
-    # Allen aligned its own clocks, and a recording that was read before is taken as it is.
-    if not options.skip_clock_check and opened and "inputs" not in recording.provenance:
+            movie = read_movie(stored, _framing(options), options)
+    recording = _with_movie(recording, movie, options)
+    # A recording that was read before is taken as it is.
+    if not options.skip_clock_check and "inputs" not in recording.provenance:
         clock.check_repeats(recording)
         if isinstance(opened, Spikes):
             clock.check_offset(recording)
@@ -191,15 +182,19 @@ def read_options(options: DataOptions) -> Recording:
 
 def source_files(options: DataOptions) -> list[Path]:
     """Every file that `read_options` would read, whether or not it exists."""
-    allen = AllenOptions.parse(options.allen)
     files = []
-    for role in PATHS:
-        for path in map(Path, filter(None, _listed(getattr(options, role)))):
-            if role == "recording" and _is_allen(path, options):
-                files += allen_files(path, allen, options.stimulus)
-            else:
-                files += _files_in(path, role)
+    for role, path in _paths(options):
+        if role == "recording" and _is_allen(path, options):
+            files += allen_files(Path(path), AllenOptions.parse(options.allen), options.stimulus)
+        else:
+            files += _files_in(Path(path), role)
     return list(dict.fromkeys(files))
+
+
+def _paths(options: DataOptions) -> list[tuple[str, Any]]:
+    """Each input that is a path, after the name of its option."""
+    given = [(role, value) for role in PATHS for value in _listed(getattr(options, role))]
+    return [(role, value) for role, value in given if is_path(value) and value]
 
 
 def _files_in(path: Path, role: str) -> list[Path]:
@@ -210,17 +205,10 @@ def _files_in(path: Path, role: str) -> list[Path]:
     return [path]
 
 
-def _describe(inputs: tuple[Any, ...]) -> list[dict[str, Any]]:
-    """Names and sizes. A time of change would make identical outputs differ."""
-    return [
-        {
-            "role": role,
-            "path": name_of(path),
-            "bytes": sum(file.stat().st_size for file in _files_in(Path(path), role)) or None,
-        }
-        for role, given in zip(PATHS, inputs, strict=True)
-        for path in filter(is_path, _listed(given))
-    ]
+def _describe(role: str, path: Any) -> dict[str, Any]:
+    """The name and size. A time of change would make identical outputs differ."""
+    size = sum(file.stat().st_size for file in _files_in(Path(path), role))
+    return {"role": role, "path": name_of(path), "bytes": size or None}
 
 
 def _is_allen(source: Any, options: DataOptions) -> bool:
@@ -233,20 +221,23 @@ def _is_allen(source: Any, options: DataOptions) -> bool:
     return AllenOptions.parse(options.allen).download or is_allen(Path(source))
 
 
-def _binned(
-    source: Any, spikes: Spikes, options: DataOptions, movie: Movie | None
-) -> tuple[Recording, Movie | None]:
-    """Count the spikes. Without a `movie`, any that is stored with them is read and returned."""
+def _movie_inside(source: Any, spikes: Spikes, options: DataOptions) -> Movie | None:
+    """The pictures that an NWB file stores for its own frame times."""
+    if not spikes.movies or options.frame_times is not None:
+        return None
+    only = next(iter(spikes.movies)) if spikes.frame_times["stimulus"].nunique() == 1 else ""
+    place = options.movie_variable or spikes.movies.get(options.stimulus or only)
+    options = replace(options, movie_variable=place)
+    return read_movie(source, _framing(options), options) if place else None
+
+
+def _binned(spikes: Spikes, options: DataOptions, movie: Movie | None) -> Recording:
     if spikes.is_by_trial:
         _refuse(options, "Spikes are timed from each trial's start", "frame_times", "sync_pulses")
     else:
         _refuse(options, "These are spike times", "count_axes")
     if not options.skip_clock_check:
         clock.check_order(spikes.trains)
-    if movie is None and spikes.movies and options.frame_times is None:
-        only = next(iter(spikes.movies)) if spikes.frame_times["stimulus"].nunique() == 1 else ""
-        if place := options.movie_variable or spikes.movies.get(options.stimulus or only):
-            movie = read_movie(source, _framing(options), replace(options, movie_variable=place))
     with naming(options.frame_times):
         shown, notes = _presentations(spikes, options, movie)
     if n_unplaced := notes.get("onsets_left_out"):
@@ -257,7 +248,7 @@ def _binned(
     recording = count_spikes(spikes.labelled(options.labels), shown, options.latency)
     if spikes.is_by_trial and options.count_axes is None:
         check_axes(recording)
-    return replace(recording, provenance={**recording.provenance, **notes}), movie
+    return replace(recording, provenance={**recording.provenance, **notes})
 
 
 def _presentations(
@@ -295,7 +286,14 @@ def _presentations(
     return read(len(movie.frames) if movie else None)
 
 
-def _with_movie(recording: Recording, movie: Movie) -> Recording:
+def _with_movie(recording: Recording, movie: Movie | None, options: DataOptions) -> Recording:
+    rate = options.frame_rate or recording.frame_rate or (movie.frame_rate if movie else None)
+    still_images = options.still_images or recording.still_images
+    recording = replace(recording, frame_rate=rate, still_images=still_images)
+    if movie is None:
+        _refuse(options, "No movie is read", "movie_variable", "movie_axes", "grey_range")
+        framing = _framing(options)
+        return recording.reframed(framing) if framing and recording.movie is not None else recording
     if recording.n_frames == movie.other_length:
         raise _unclear_axes(movie)
     if recording.n_frames != len(movie.frames):

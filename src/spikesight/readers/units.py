@@ -87,7 +87,7 @@ def with_unit_table(recording: Recording, source: Any, id_column: str | None) ->
     units = recording.units
     header, _, target = (id_column or "").partition("=")
     with naming(source):
-        table = _keyed_table(source, plain_name(header))
+        table = _keyed_table(source, header)
         if "unit_id" in table:
             header = table.attrs["headers"].get("unit_id", "unit_id")
             table = _matched(table, _ids_meant(table, units, header, target), name_of(source))
@@ -107,20 +107,13 @@ def with_unit_table(recording: Recording, source: Any, id_column: str | None) ->
 
 def _keyed_table(source: Any, header: str) -> pd.DataFrame:
     """With a `unit_id` column, unless no column could hold ids."""
-    columns = dict(UNIT_COLUMNS)
-    if header:
-        del columns["unit_id"]
-        columns = {header: (), **columns}
-    table = read_table(source, columns, required=[header] if header else [])
-    if header:
-        table["unit_id"] = table.pop(header)
-        table.attrs["headers"]["unit_id"] = header
+    table = read_table(source, UNIT_COLUMNS, id_column=header)
     row_labels = table.pop("index") if "index" in table else None  # as pandas and R write them
     if "unit_id" in table:
         return table
     for name, values in table.items():
         has_fractions = values.dtype.kind == "f" and (values % 1).any()
-        if 1 < values.nunique() == len(values) and not has_fractions and name not in columns:
+        if 1 < values.nunique() == len(values) and not has_fractions and name not in UNIT_COLUMNS:
             raise InputError(
                 f"No column is named `unit_id`, and `{name}` could hold ids. If it does, give "
                 f"--id-column {name}. If not, add a `unit_id` column."

@@ -37,7 +37,7 @@ def open_source(source: Any, options: DataOptions) -> Opened:
     if isinstance(source, np.ndarray):
         return from_counts({"counts": source}, options.count_axes)
     if isinstance(source, pd.DataFrame):
-        return from_table(source, options.sampling_rate)
+        return from_table(source, options.sampling_rate, options.spike_id_column)
     if isinstance(source, Mapping) and "counts" in list(source):
         return from_counts(source, options.count_axes)
     return from_object(source, options.sampling_rate)
@@ -52,17 +52,12 @@ def _open_file(path: Path, options: DataOptions) -> Opened:
             "This is a Zarr store, which is not read. Export it as HDF5 with pynwb's "
             "`NWBHDF5IO.export`, or load a sorting with SpikeInterface and pass that."
         )
-    if path.is_dir():
-        raise InputError(
-            f"{path} is neither a Kilosort or Phy folder, with spike_times.npy, nor an Allen "
-            "cache. Name the folder or file that holds the spikes."
-        )
     if suffix == ".nwb":
         from .nwb import read_nwb
 
         return read_nwb(path, options)
     if suffix in TABLE_SUFFIXES:
-        return from_table(path, options.sampling_rate)
+        return from_table(path, options.sampling_rate, options.spike_id_column)
     if suffix == ".npy":
         return from_counts({"counts": arrays.read_npy(path)}, options.count_axes)
     if suffix in arrays.SUFFIXES:
@@ -71,8 +66,8 @@ def _open_file(path: Path, options: DataOptions) -> Opened:
             return _saved(Recording.load(path, variables), options)
         return _from_variables(variables, options)
     raise InputError(
-        f"{path} is not a format that holds spikes. Give a Kilosort or Phy folder, or a file "
-        "ending in .nwb, .csv, .tsv, .xlsx, .mat, .npz or .npy."
+        f"{path} holds no spikes that can be read. Name a Kilosort or Phy folder, which has "
+        "spike_times.npy, an Allen cache, or a .nwb, .csv, .tsv, .xlsx, .mat, .npz or .npy file."
     )
 
 
@@ -101,8 +96,8 @@ def _from_variables(variables: dict[str, Any], options: DataOptions) -> Opened:
     needed = name, *named(beside, UNIT_COLUMNS).values()
     if unread := [key for key in needed if beside[key] is None]:
         raise InputError(
-            f"`{unread[0]}` is a MATLAB table, string or categorical array, which only MATLAB can "
-            "open. Save numbers and cells instead (`cellstr`, `table2struct`), or use `writetable`."
+            f"`{unread[0]}` is a MATLAB table, string, categorical or sparse array, which is not "
+            "read. Convert it with `table2struct`, `cellstr` or `full`, or use `writetable`."
         )
     if _is_matrix(beside[name]) and not named([name], TIMES):
         counts = beside.pop(name)

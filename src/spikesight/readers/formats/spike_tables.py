@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..options import DataOptions
 from ..spikes import Spikes, by_unit, check_spike_count, from_trains, in_seconds
 from ..units import as_vector, describe_units
 from .columns import AREA, NUMBERED, SESSION, SPIKE_TIME, UNIT, named, ticks_per_second
-from .counts import scalar
+from .counts import scalar, stored_rate
 from .tables import read_table
 from .trials import from_trials, is_grid
 
@@ -22,7 +21,7 @@ SITES = {
     site: [site + end for end in ("_id", *NUMBERED)]
     for site in ("probe", "shank", "tetrode", "tt", "channel", "chan", "ch", "electrode")
 }
-COLUMNS = {"unit_id": UNIT, "time": SPIKE_TIME, "area": AREA, "session": SESSION, **SITES}
+COLUMNS: dict[str, Any] = {"unit_id": UNIT, "time": SPIKE_TIME, "area": AREA, "session": SESSION}
 VARIABLES = {
     "frame_times": ("frame_onsets", "repeat_onsets"),
     "frame_rate": ("fps",),
@@ -30,18 +29,21 @@ VARIABLES = {
 }
 
 
-def from_table(source: Path | pd.DataFrame, sampling_rate: float | None) -> Spikes:
-    table = read_table(
-        source, COLUMNS, required=["unit_id", "time"], numbers=["time"], others=False
-    )
+def from_table(source: Any, sampling_rate: float | None, id_column: str | None = None) -> Spikes:
+    """With `id_column`, the user has said what tells cells apart, and sites are not looked at."""
+    columns = COLUMNS if id_column else COLUMNS | SITES
+    needed = ["unit_id", "time"]
+    table = read_table(source, columns, needed, numbers=["time"], others=False, id_column=id_column)
     headers = table.attrs["headers"]
     ticks = ticks_per_second(headers["time"], sampling_rate) or sampling_rate
     ids, trains, rows = by_unit(in_seconds(table.pop("time"), ticks), table.pop("unit_id"))
-    described = {name: _per_unit(table[name], headers[name], rows, ids) for name in table}
-    return Spikes(trains, describe_units(len(ids), {"unit_id": ids, **described}), sampling_rate)
+    described = {name: _per_unit(table[name], headers, rows, ids) for name in table}
+    units = describe_units(len(ids), {"unit_id": ids, **described})
+    notes = {"id_column": id_column} if id_column else {}
+    return Spikes(trains, units, sampling_rate, provenance=notes)
 
 
-def _per_unit(labels: pd.Series, header: str, rows: np.ndarray, ids: pd.Index) -> list[str]:
+def _per_unit(labels: pd.Series, headers: dict[Any, str], rows: np.ndarray, ids: pd.Index) -> list:
     """The one label that the spikes of each unit carry; it need not be on all of them."""
     codes = labels.cat.codes.to_numpy()
     rows, codes = rows[codes >= 0], codes[codes >= 0]
@@ -50,10 +52,16 @@ def _per_unit(labels: pd.Series, header: str, rows: np.ndarray, ids: pd.Index) -
     names = [*labels.cat.categories, ""]
     if (differs := chosen[rows] != codes).any():
         at = differs.argmax()
+        joined = "+".join(headers[name] for name in (*SITES, "unit_id") if name in headers)
+        remedy = "Give different cells different ids, or correct the column."
+        if labels.name in SITES:
+            remedy = (
+                f"If these are different cells, give --id-column '{joined}'. If they are one, "
+                f"give --id-column '{headers['unit_id']}'."
+            )
         raise InputError(
-            f"Unit {ids[rows[at]]} has `{header}` {names[codes[at]]} in some rows and "
-            f"{names[chosen[rows[at]]]} in others. If these are different cells, give each an id "
-            "of its own. If they are one, correct or remove the column."
+            f"Unit {ids[rows[at]]} has `{headers[labels.name]}` {names[codes[at]]} in some rows "
+            f"and {names[chosen[rows[at]]]} in others. {remedy}"
         )
     return [names[code] for code in chosen]
 
@@ -65,8 +73,8 @@ def from_variables(variables: Mapping[str, Any], name: str, options: DataOptions
     known = {key: rest.pop(spelling) for key, spelling in named(rest, VARIABLES).items()}
     ticks = ticks_per_second(name, sampling_rate) or sampling_rate
     if is_grid(times):
-        return from_trials(times, rest, ticks, options.count_axes, scalar(known, "frame_rate"))
-    if isinstance(times, list):
+        spikes = from_trials(times, rest, ticks, options.count_axes)
+    elif isinstance(times, list):
         spikes = from_trains(times, rest, ticks)
     else:
         times = in_seconds(times, ticks)
@@ -78,23 +86,24 @@ def from_variables(variables: Mapping[str, Any], name: str, options: DataOptions
                 f"Nothing says which unit each of the {len(times):,} spikes belongs to. Save a "
                 "`unit_id` or `spike_clusters` vector of the same length, or give --variable."
             )
-        spikes = from_table(pd.DataFrame({"spike_time_s": times, **per_spike}), None)
+        table = pd.DataFrame({"spike_time_s": times, **per_spike})
+        spikes = from_table(table, None, options.spike_id_column)
         per_unit = {name: value for name, value in rest.items() if name not in per_spike}
         if named(per_unit, {"area": AREA, "session": SESSION}):
-            spikes = replace(spikes, units=_described(spikes.units.index, per_unit))
+            spikes = replace(spikes, units=_described(spikes.units, per_unit))
     return replace(
         spikes,
         sampling_rate=sampling_rate,
-        frame_times=known.get("frame_times"),
-        frame_rate=scalar(known, "frame_rate"),
+        frame_times=spikes.frame_times if spikes.is_by_trial else known.get("frame_times"),
+        frame_rate=stored_rate(known),
         simulated=bool(scalar(known, "simulated")),
     )
 
 
-def _described(ids: pd.Index, variables: Mapping[str, Any]) -> pd.DataFrame:
-    """Units described by vectors in ascending order of id, or beside a list of their own ids."""
-    has_ids = named(variables, {"unit_id": UNIT})
-    units = describe_units(len(ids), variables if has_ids else {**variables, "unit_id": ids})
-    if set(units.index) != set(ids):
+def _described(units: pd.DataFrame, variables: Mapping[str, Any]) -> pd.DataFrame:
+    """Add vectors that are in ascending order of id, or beside a list of their own ids."""
+    ids = {} if named(variables, {"unit_id": UNIT}) else {"unit_id": units.index}
+    more = describe_units(len(units), {**variables, **ids})
+    if set(more.index) != set(units.index):
         raise InputError("The list of unit ids differs from the ids of the spikes. Correct it.")
-    return units.loc[ids]
+    return units.assign(**(more if named(variables, {"area": AREA}) else more.drop(columns="area")))

@@ -42,11 +42,12 @@ class _Layout(NamedTuple):
 def read_table(
     source: PathLike | pd.DataFrame,
     columns: Columns,
-    *,
     required: Collection[str] = (),
+    *,
     numbers: Collection[str] = (),
     bare: str | None = None,
     others: bool = True,
+    id_column: str | None = None,
 ) -> pd.DataFrame:
     """The rows of a table, indexed by line number, with `columns` under their own names.
 
@@ -55,9 +56,15 @@ def read_table(
     required: those that must be there, with a value in every row.
     bare: the column that a plain list of numbers stands for.
     others: also keep the remaining columns, in lower case, as numbers where they are.
+    id_column: the user's name for `unit_id`. With `chan+unit`, ids are such as `3-1`.
 
     `attrs["headers"]` has the names as the user wrote them.
     """
+    keys = [plain_name(name) for name in id_column.split("+")] if id_column else []
+    if keys:
+        rest = {name: columns[name] for name in columns if name not in ("unit_id", *keys)}
+        columns = {**dict.fromkeys(keys, ()), **rest}
+        required = [*keys, *(name for name in required if name != "unit_id")]
     with naming(source):
         if isinstance(source, pd.DataFrame):
             is_counter = source.index.equals(pd.RangeIndex(len(source))) and not source.index.name
@@ -91,6 +98,10 @@ def read_table(
             raise InputError("The table has no rows of data. Export it again.")
         for name in required:
             require_values(table, name)
+        if keys:
+            first, *more = (table.pop(key) for key in keys)
+            table["unit_id"] = first.str.cat(more, "-") if more else first
+            headers["unit_id"] = "+".join(keys)
         table.attrs["headers"] = headers
         return table
 

@@ -20,9 +20,7 @@ def is_grid(cells: Any) -> bool:
     return isinstance(first, np.ndarray) and first.dtype == object and first.ndim > 1
 
 
-def from_trials(
-    cells: Any, variables: Mapping[str, Any], ticks: float | None, axes: str | None, fps: Any
-) -> Spikes:
+def from_trials(cells: Any, described: Mapping[str, Any], ticks: Any, axes: str | None) -> Spikes:
     """Lay the trials on one clock, with their onsets as the frame times."""
     if len({np.shape(grid) for grid in cells}) > 1:
         raise InputError("The pictures differ in their units or trials. Save one size for all.")
@@ -40,8 +38,8 @@ def from_trials(
     table = pd.DataFrame({"start": onsets, "last_spike": last_spikes})
     if grid.shape[2] > 1:
         table["frame"] = np.arange(len(onsets)) % grid.shape[2]
-    units = describe_units(len(grid), variables)
-    return Spikes(trains, units, frame_times=table, frame_rate=fps, is_by_trial=True)
+    units = describe_units(len(grid), described)
+    return Spikes(trains, units, frame_times=table, is_by_trial=True)
 
 
 def trial_times(trials: pd.DataFrame, n_frames: int | None, rate: float | None) -> pd.DataFrame:
