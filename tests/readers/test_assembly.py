@@ -84,6 +84,20 @@ def test_pooling(lab):
         read_recording(both, frame_times=["times.csv"] * 3)
 
 
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        ({"counts": COUNTS[:, :19], "movie": MOVIE[:19]}, "Frame counts differ"),
+        ({"frame_rate": 25}, "Frame rates differ"),
+        ({"movie": MOVIE[::-1]}, "different movies"),
+    ],
+)
+def test_only_recordings_of_one_stimulus_are_pooled(other, cause):
+    one = {"counts": COUNTS, "movie": MOVIE, "frame_rate": 30}
+    with pytest.raises(InputError, match=cause):
+        read_recording([one, one | other])
+
+
 def test_unit_tables_match_by_id(tmp_path):
     recording = read_recording(TIMES, frame_times=frame_rows(), unit_table=UNITS[1:])
     assert list(recording.units["area"]) == ["unknown", *AREAS[1:]]

@@ -54,6 +54,12 @@ def test_plain_lists(tmp_path):
         assert_planted(read(source))
 
 
+def test_a_matrix_of_onsets_and_named_vectors(tmp_path):
+    np.savez(tmp_path / "t.npz", **{name: ROWS[name] for name in ROWS})
+    for source in (ONSETS / RATE, ONSETS.T / RATE, tmp_path / "t.npz"):
+        assert_planted(read(source))
+
+
 def test_repeat_onsets():
     onsets = ONSETS[:, 0] / RATE
     assert_planted(read(onsets, frame_rate=30))

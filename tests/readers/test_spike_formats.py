@@ -69,6 +69,12 @@ def test_units_numbered_afresh_on_each_channel_are_not_merged(header):
     np.testing.assert_array_equal(joined.counts, COUNTS)
 
 
+def test_a_session_that_is_part_of_the_id_is_still_the_session():
+    rows = spike_rows().rename(columns={"unit": "session"}).assign(unit=1.0)
+    units = read(rows, id_column="session+unit").units
+    assert units["session"].to_dict() == {f"{session}-1": str(session) for session in IDS}
+
+
 def test_areas_of_spikes_are_kept_beside_one_session(tmp_path):
     rows = spike_rows()
     vectors = {"st": rows["time"], "clu": rows["unit"], "area": list(rows["area"])}
@@ -166,6 +172,34 @@ def test_nwb_times_not_observed_are_not_zeros(tmp_path):
     expected = np.ones(COUNTS.shape, bool)
     expected[0, 3:5] = expected[2, 5:, 3] = False
     np.testing.assert_array_equal([recording.valid(repeat) for repeat in range(3)], expected)
+
+
+def test_nwb_intervals_in_milliseconds_beside_frame_times_in_seconds(tmp_path):
+    start = frame_rows()["start"] * 1000
+    nwb = pynwb.NWBFile("test", "test", datetime(2020, 1, 1, tzinfo=UTC))
+    for unit in IDS:
+        nwb.add_unit(id=unit, spike_times=TIMES[unit] * 1000, obs_intervals=[[0.0, start[45] + 9]])
+    nwb.add_invalid_time_interval(start[3] + 9, start[4] + 9)
+    recording = read(saved(nwb, tmp_path), sampling_rate=1000)
+    expected = np.ones(COUNTS.shape, bool)
+    expected[0, 3:5] = expected[2, 5:] = False
+    np.testing.assert_array_equal([recording.valid(repeat) for repeat in range(3)], expected)
+
+
+@pytest.mark.parametrize("column", ["max_electrode", "peak_channel_id", "waveform_mean"])
+def test_nwb_area_is_at_the_peak_and_not_the_first_electrode(tmp_path, column):
+    nwb = pynwb.NWBFile("test", "test", datetime(2020, 1, 1, tzinfo=UTC))
+    group = nwb.create_electrode_group("probe", "", "brain", nwb.create_device("probe"))
+    for row, area in enumerate(AREAS[::-1]):
+        nwb.add_electrode(id=100 + row, group=group, location=area)
+    if column != "waveform_mean":
+        nwb.add_unit_column(column, "")
+    for unit, row in zip(IDS, [3, 2, 1, 0], strict=True):
+        waveform = np.outer([0, -1, 0.5], 1 + np.eye(4)[row])
+        peak = {"max_electrode": row, "peak_channel_id": 100 + row, "waveform_mean": waveform}
+        keywords = {"electrodes": [0, 1, 2, 3], column: peak[column]}
+        nwb.add_unit(id=unit, spike_times=TIMES[unit], **keywords)
+    assert_planted(read(saved(nwb, tmp_path)), areas=True)
 
 
 def cells(values):

@@ -9,6 +9,7 @@ from annotated_types import Interval, MinLen
 
 from ..util.validation import Number, Parsed, Section, Whole, as_tuple, not_boolean, option
 from .allen.options import AllenOptions
+from .sources import refuse_unused
 
 PATHS = ("recording", "movie", "frame_times", "unit_table", "behaviour", "sync_pulses")
 PER_RECORDING = (*PATHS[2:], "clock_offset")  # one for all, or one for each
@@ -80,6 +81,10 @@ class DataOptions(Section):
     def spike_id_column(self) -> str | None:
         """Beside a unit table, a single column of ids is that table's alone."""
         return self.id_column if self.unit_table is None or "+" in (self.id_column or "") else None
+
+    def refuse(self, reason: str, *names: str) -> None:
+        """Stop if any of these options is given, since it would have no effect."""
+        refuse_unused(reason, **{name: getattr(self, name) for name in names})
 
     def with_paths(self, change: Callable[[str], str]) -> "DataOptions":
         """A copy with `change` applied to every path."""

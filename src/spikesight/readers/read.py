@@ -25,7 +25,7 @@ from .formats.detect import open_source
 from .formats.trials import trial_times
 from .options import PATHS, PER_RECORDING, DataOptions, DefaultLatency
 from .pooling import pool
-from .sources import existing, is_path, name_of, naming, refuse_unused
+from .sources import existing, is_path, name_of, naming
 from .spikes import Spikes, count_spikes
 from .stimuli import Movie, image_files, read_movie
 from .timing import clock
@@ -129,7 +129,7 @@ def read_recording(
                 part = replace(part, behaviour={**part.behaviour, **read_behaviour(own.behaviour)})
         parts[name] = part
     if unit_table is None and not any("id_column" in part.provenance for part in parts.values()):
-        refuse_unused("There is no table of units or spikes", id_column=id_column)
+        options.refuse("There is no table of units or spikes", "id_column")
 
     recording = pool(parts) if len(parts) > 1 else parts[names[0]]
     if shares_table and each["unit_table"][0] is not None:
@@ -144,7 +144,7 @@ def read_recording(
 def _read_one(source: Any, options: DataOptions, movie: Movie | None) -> Recording:
     """One recording with its movie, checked for a clock that is out."""
     if _is_allen(source, options):  # Allen aligned its own clocks
-        _refuse(options, "This is Allen data", *FOR_SPIKE_TIMES, "variable", "count_axes")
+        options.refuse("This is Allen data", *FOR_SPIKE_TIMES, "variable", "count_axes")
         has_own_areas = len(options.recording) == 1 and options.unit_table is None
         recording = read_allen(
             Path(source),
@@ -163,7 +163,7 @@ def _read_one(source: Any, options: DataOptions, movie: Movie | None) -> Recordi
         recording, stored = opened
         is_met = options.latency in (0, recording.latency)
         unused = () if is_met or isinstance(options.latency, DefaultLatency) else ("latency",)
-        _refuse(options, "The spikes are already counted", *FOR_SPIKE_TIMES, "stimulus", *unused)
+        options.refuse("The spikes are already counted", *FOR_SPIKE_TIMES, "stimulus", *unused)
         if movie is None and stored is not None:
             movie = read_movie(stored, _framing(options), options)
     recording = _with_movie(recording, movie, options)
@@ -233,9 +233,9 @@ def _movie_inside(source: Any, spikes: Spikes, options: DataOptions) -> Movie | 
 
 def _binned(spikes: Spikes, options: DataOptions, movie: Movie | None) -> Recording:
     if spikes.is_by_trial:
-        _refuse(options, "Spikes are timed from each trial's start", "frame_times", "sync_pulses")
+        options.refuse("Spikes are timed from each trial's start", "frame_times", "sync_pulses")
     else:
-        _refuse(options, "These are spike times", "count_axes")
+        options.refuse("These are spike times", "count_axes")
     if not options.skip_clock_check:
         clock.check_order(spikes.trains)
     with naming(options.frame_times):
@@ -291,7 +291,7 @@ def _with_movie(recording: Recording, movie: Movie | None, options: DataOptions)
     still_images = options.still_images or recording.still_images
     recording = replace(recording, frame_rate=rate, still_images=still_images)
     if movie is None:
-        _refuse(options, "No movie is read", "movie_variable", "movie_axes", "grey_range")
+        options.refuse("No movie is read", "movie_variable", "movie_axes", "grey_range")
         framing = _framing(options)
         return recording.reframed(framing) if framing and recording.movie is not None else recording
     if recording.n_frames == movie.other_length:
@@ -315,10 +315,6 @@ def _unclear_axes(movie: Movie) -> InputError:
 def _framing(options: DataOptions) -> Framing | None:
     is_given = options.crop is not None or options.size is not None
     return Framing(options.crop, options.size) if is_given else None
-
-
-def _refuse(options: DataOptions, reason: str, *names: str) -> None:
-    refuse_unused(reason, **{name: getattr(options, name) for name in names})
 
 
 def _listed(value: Any) -> list[Any]:

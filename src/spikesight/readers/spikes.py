@@ -40,11 +40,11 @@ class Spikes:
     units: pd.DataFrame
     sampling_rate: float | None = None
     frame_times: Any = None
-    frame_rate: float | None = None
     movies: Mapping[str, str] = field(default_factory=dict)
-    is_by_trial: bool = False
     observed: Sequence[np.ndarray] | None = None
     invalid: np.ndarray | None = None
+    frame_rate: float | None = None
+    is_by_trial: bool = False
     simulated: bool = False
     provenance: dict[str, Any] = field(default_factory=dict)
 

@@ -158,9 +158,10 @@ def _array(source: Any, axes: str | None, is_matlab: bool = False) -> _Stream:
 
 def _hdf5(path: Path, variable: str | None, axes: str | None) -> _Stream:
     with readable(path, "HDF5", OSError, KeyError), h5py.File(path, "r") as file:
-        names = [variable.strip("/")] if variable and variable in file else []  # may be a link
-        if not names:
-            file.visit(names.append)
+        names: list[str] = []
+        file.visit(names.append)
+        if variable and variable in file and variable.strip("/") not in names:  # a link
+            names.append(variable.strip("/"))
         sets = [name for name in names if f"{name}/order_of_images" in file]
         name = _stack([x for x in names if getattr(file[x], "ndim", 0) > 2] + sets, variable)
         parts = [file[x] for x in file[name]["order_of_images"]] if name in sets else [file[name]]

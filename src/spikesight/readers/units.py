@@ -14,7 +14,7 @@ from ..util.errors import InputError
 from .formats.columns import LABEL, UNIT, UNIT_COLUMNS, id_text, named, plain_name, text, unit_ids
 from .formats.tables import read_table
 from .formats.values import require_once, require_values
-from .sources import name_of, naming
+from .sources import check_limit, name_of, naming
 
 MAX_UNITS = 1_000_000
 
@@ -22,11 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def check_unit_count(n_units: int) -> None:
-    if not 0 < n_units <= MAX_UNITS:
-        raise InputError(
-            f"There are {n_units:,} units. Check that this is the output of a spike sorter, with "
-            f"between 1 and {MAX_UNITS:,} units."
-        )
+    check_limit(n_units, MAX_UNITS, "units", "Check that this is the output of a spike sorter.")
 
 
 def describe_units(n_units: int, variables: Mapping[str, Any]) -> pd.DataFrame:
@@ -89,8 +85,7 @@ def with_unit_table(recording: Recording, source: Any, id_column: str | None) ->
     with naming(source):
         table = _keyed_table(source, header)
         if "unit_id" in table:
-            header = table.attrs["headers"].get("unit_id", "unit_id")
-            table = _matched(table, _ids_meant(table, units, header, target), name_of(source))
+            table = _matched(table, _ids_meant(table, units, target), name_of(source))
         elif not (units.index.equals(pd.RangeIndex(len(units))) and len(table) == len(units)):
             raise InputError(
                 "No column is named `unit_id`, `unit` or `cluster_id`. Add one, so that rows can "
@@ -121,8 +116,9 @@ def _keyed_table(source: Any, header: str) -> pd.DataFrame:
     return table if row_labels is None else table.assign(unit_id=row_labels)
 
 
-def _ids_meant(table: pd.DataFrame, units: pd.DataFrame, header: str, target: str) -> pd.Index:
+def _ids_meant(table: pd.DataFrame, units: pd.DataFrame, target: str) -> pd.Index:
     """Units may have several ids, such as the sorter's and an export's. Which are the table's?"""
+    header = table.attrs["headers"].get("unit_id", "unit_id")
     others = [name for name in units if named([name], {"id": UNIT}) or name == target]
     kinds = {"unit_id": units.index, **{name: units[name] for name in others}}
     kinds = {name: pd.Index(map(id_text, ids)) for name, ids in kinds.items()}

@@ -1,7 +1,6 @@
 """Tell which format a recording is in, and hand it to that format's reader."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,12 @@ from ...data.recording import Recording
 from ...util.errors import InputError
 from ...util.files import HEADER
 from ..options import DataOptions
-from ..sources import existing, is_path, refuse_unused
+from ..sources import existing, is_path
 from ..spikes import Spikes
 from . import arrays, phy
 from .columns import SPIKE_TIME, UNIT_COLUMNS, named
 from .counts import COUNTS, from_counts
+from .nwb import read_nwb
 from .objects import from_object
 from .spike_tables import from_table, from_variables
 
@@ -27,53 +27,40 @@ Opened = Spikes | tuple[Recording, Any]
 
 
 def open_source(source: Any, options: DataOptions) -> Opened:
-    suffix = existing(source).suffix.lower() if is_path(source) else None
+    path = existing(source) if is_path(source) else None
+    suffix = path.suffix.lower() if path and path.is_file() else None
     if suffix not in (".nwb", *arrays.SUFFIXES):
-        refuse_unused("This is not a .mat, .npz or .nwb file", variable=options.variable)
-    if is_path(source):
-        return _open_file(Path(source), options)
-    if isinstance(source, Recording):
-        return _saved(source, options)
-    if isinstance(source, np.ndarray):
-        return from_counts({"counts": source}, options.count_axes)
-    if isinstance(source, pd.DataFrame):
+        options.refuse("This is not a .mat, .npz or .nwb file", "variable")
+    if path and phy.find_folder(path):
+        return phy.read_phy(path, options.sampling_rate)
+    if path and suffix == ".nwb":
+        return read_nwb(path, options)
+    if suffix in TABLE_SUFFIXES or isinstance(source, pd.DataFrame):
         return from_table(source, options.sampling_rate, options.spike_id_column)
+    if suffix == ".npy" or isinstance(source, np.ndarray):
+        counts = arrays.read_npy(path) if path else source
+        return from_counts({"counts": counts}, options.count_axes)
+    if path and suffix in arrays.SUFFIXES:
+        variables = arrays.read_variables(path)
+        if HEADER not in variables:
+            return _from_variables(variables, options)
+        source = Recording.load(path, variables)
+    if isinstance(source, Recording):
+        options.refuse("This is a Recording", "variable", "count_axes")
+        return source, None
     if isinstance(source, Mapping) and "counts" in list(source):
         return from_counts(source, options.count_axes)
-    return from_object(source, options.sampling_rate)
-
-
-def _open_file(path: Path, options: DataOptions) -> Opened:
-    suffix = path.suffix.lower()
-    if phy.find_folder(path):
-        return phy.read_phy(path, options.sampling_rate)
+    if path is None:
+        return from_object(source, options.sampling_rate)
     if (path / ".zgroup").exists() or (path / "zarr.json").exists():
         raise InputError(
             "This is a Zarr store, which is not read. Export it as HDF5 with pynwb's "
             "`NWBHDF5IO.export`, or load a sorting with SpikeInterface and pass that."
         )
-    if suffix == ".nwb":
-        from .nwb import read_nwb
-
-        return read_nwb(path, options)
-    if suffix in TABLE_SUFFIXES:
-        return from_table(path, options.sampling_rate, options.spike_id_column)
-    if suffix == ".npy":
-        return from_counts({"counts": arrays.read_npy(path)}, options.count_axes)
-    if suffix in arrays.SUFFIXES:
-        variables = arrays.read_variables(path)
-        if HEADER in variables:
-            return _saved(Recording.load(path, variables), options)
-        return _from_variables(variables, options)
     raise InputError(
         f"{path} holds no spikes that can be read. Name a Kilosort or Phy folder, which has "
         "spike_times.npy, an Allen cache, or a .nwb, .csv, .tsv, .xlsx, .mat, .npz or .npy file."
     )
-
-
-def _saved(recording: Recording, options: DataOptions) -> Opened:
-    refuse_unused("This is a Recording", variable=options.variable, count_axes=options.count_axes)
-    return recording, None
 
 
 def _from_variables(variables: dict[str, Any], options: DataOptions) -> Opened:
@@ -101,8 +88,7 @@ def _from_variables(variables: dict[str, Any], options: DataOptions) -> Opened:
         )
     if _is_matrix(beside[name]) and not named([name], TIMES):
         counts = beside.pop(name)
-        beside.pop("counts", None)
-        return from_counts({"counts": counts, **beside}, options.count_axes)
+        return from_counts({**beside, "counts": counts}, options.count_axes)
     return from_variables(beside, name, options)
 
 

@@ -48,21 +48,19 @@ def _read(file: h5py.File, options: DataOptions) -> Spikes:
     rate = options.sampling_rate
     trains = [in_seconds(train, rate) for train in _ragged(table, "spike_times")]
     frame_times, movies = _stimuli(file)
+    rows = _ragged(table, "obs_intervals") if "obs_intervals" in table else []
+    observed = [_closed(own) for own in rows]
+    times = file.get("intervals/invalid_times", {"start_time": [], "stop_time": []})
+    invalid = _closed(np.c_[times["start_time"][:], times["stop_time"][:]])
     # The file's other times share the spikes' unit if, as seconds, they would far outlast them.
+    others = np.concatenate([invalid, *observed]) if frame_times is None else frame_times["start"]
     last_spike = max((train.max(initial=0) for train in trains), default=0)
-    ticks = 1.0
-    if rate and frame_times is not None and frame_times["start"].max() > 20 * last_spike:
-        ticks = rate
-        frame_times[frame_times.columns.intersection(["start", "stop", "duration"])] /= ticks
-    observed = invalid = None
-    if "obs_intervals" in table:
-        observed = [_closed(rows / ticks) for rows in _ragged(table, "obs_intervals")]
-    if times := file.get("intervals/invalid_times"):
-        invalid = _closed(np.c_[times["start_time"][()], times["stop_time"][()]] / ticks)
+    if rate and (others[np.isfinite(others)] > 20 * last_spike).any():
+        observed, invalid = [own / rate for own in observed], invalid / rate
+        if frame_times is not None:
+            frame_times[frame_times.columns.intersection(["start", "stop", "duration"])] /= rate
     units = with_sorter_ids(describe_units(len(table["id"]), columns), "unit_name")
-    return Spikes(
-        trains, units, rate, frame_times, movies=movies, observed=observed, invalid=invalid
-    )
+    return Spikes(trains, units, rate, frame_times, movies, observed or None, invalid)
 
 
 def _closed(intervals: np.ndarray) -> np.ndarray:

@@ -17,9 +17,8 @@ def from_object(source: Any, sampling_rate: float | None) -> Spikes:
         refuse_unused("The object knows its times in seconds", sampling_rate=sampling_rate)
         if is_sorting:
             return _from_sorting(source)
-        return (
-            _from_ts_group(source) if hasattr(source, "keys") else from_trains([source], {}, None)
-        )
+        is_group = hasattr(source, "keys")
+        return _from_ts_group(source) if is_group else from_trains([source], {}, None)
     if isinstance(source, Mapping):
         return from_trains(list(source.values()), {"unit_id": list(source)}, sampling_rate)
     if isinstance(source, list | tuple):

@@ -17,7 +17,7 @@ from charset_normalizer import from_bytes
 from ...util.errors import InputError
 from ...util.files import PathLike
 from ..sources import check_limit, existing, naming, readable
-from .columns import Columns, named, plain_name
+from .columns import Columns, id_text, named, plain_name
 from .values import MISSING, as_found, as_labels, as_numbers, refuse_rows, require_values
 
 MAX_TABLE_BYTES = 4 * 2**30
@@ -61,9 +61,9 @@ def read_table(
     `attrs["headers"]` has the names as the user wrote them.
     """
     keys = [plain_name(name) for name in id_column.split("+")] if id_column else []
+    only_keys = [key for key in keys if key not in columns]
     if keys:
-        rest = {name: columns[name] for name in columns if name not in ("unit_id", *keys)}
-        columns = {**dict.fromkeys(keys, ()), **rest}
+        columns = {**dict.fromkeys(keys, ()), **{k: columns[k] for k in columns if k != "unit_id"}}
         required = [*keys, *(name for name in required if name != "unit_id")]
     with naming(source):
         if isinstance(source, pd.DataFrame):
@@ -99,8 +99,9 @@ def read_table(
         for name in required:
             require_values(table, name)
         if keys:
-            first, *more = (table.pop(key) for key in keys)
-            table["unit_id"] = first.str.cat(more, "-") if more else first
+            first, *more = (table[key].map(id_text).astype(str) for key in keys)
+            table["unit_id"] = first.str.cat(more, "-") if more else table[keys[0]]
+            table = table.drop(columns=only_keys)
             headers["unit_id"] = "+".join(keys)
         table.attrs["headers"] = headers
         return table
