@@ -84,6 +84,20 @@ def test_pooling(lab):
         read_recording(both, frame_times=["times.csv"] * 3)
 
 
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        ({"counts": COUNTS[:, :19], "movie": MOVIE[:19]}, "Frame counts differ"),
+        ({"frame_rate": 25}, "Frame rates differ"),
+        ({"movie": MOVIE[::-1]}, "different movies"),
+    ],
+)
+def test_only_recordings_of_one_stimulus_are_pooled(other, cause):
+    one = {"counts": COUNTS, "movie": MOVIE, "frame_rate": 30}
+    with pytest.raises(InputError, match=cause):
+        read_recording([one, one | other])
+
+
 def test_unit_tables_match_by_id(tmp_path):
     recording = read_recording(TIMES, frame_times=frame_rows(), unit_table=UNITS[1:])
     assert list(recording.units["area"]) == ["unknown", *AREAS[1:]]
@@ -160,6 +174,14 @@ def test_swapped_counts_are_refused_until_their_order_is_given():
     source = {"counts": counts.T, "valid": counts.T < 9}
     recording = read_recording(source, count_axes="units,frames,repeats")
     np.testing.assert_array_equal(recording.counts, counts * (counts < 9))
+
+
+def test_missing_repeats_do_not_pass_for_swapped_axes():
+    counts = np.random.default_rng(0).poisson(5, (4, 200, 12))
+    valid = np.ones((4, 200), bool)
+    valid[1] = False
+    recording = read_recording({"counts": counts, "valid": valid})
+    np.testing.assert_allclose(recording.mean_counts(), counts[[0, 2, 3]].mean(axis=0))
 
 
 @pytest.mark.parametrize(

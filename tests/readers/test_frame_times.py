@@ -54,6 +54,12 @@ def test_plain_lists(tmp_path):
         assert_planted(read(source))
 
 
+def test_a_matrix_of_onsets_and_named_vectors(tmp_path):
+    np.savez(tmp_path / "t.npz", **{name: ROWS[name] for name in ROWS})
+    for source in (ONSETS / RATE, ONSETS.T / RATE, tmp_path / "t.npz"):
+        assert_planted(read(source))
+
+
 def test_repeat_onsets():
     onsets = ONSETS[:, 0] / RATE
     assert_planted(read(onsets, frame_rate=30))
@@ -99,6 +105,25 @@ def test_a_gap_in_the_last_repeat_does_not_shift_it(lost):
     shown, notes = read_frame_times(repeat * 10 + frame / 30, Playback(200))
     np.testing.assert_array_equal(shown.frame, frame[:800])
     assert notes["onsets_left_out"] == 200 - len(lost)
+
+
+@pytest.mark.parametrize(("doubled", "stray"), [(199.02, -0.9), (0.02, 199.9)])
+def test_a_doubled_onset_at_one_end_and_a_stray_at_the_other_do_not_shift_a_repeat(doubled, stray):
+    repeat, frame = np.divmod(np.arange(1000), 200)
+    start = repeat * 10 + frame / 30
+    shown, _ = read_frame_times(np.r_[start, 10 + doubled / 30, 10 + stray / 30], Playback(200))
+    np.testing.assert_array_equal(shown.start, start[repeat != 1])
+    np.testing.assert_array_equal(shown.repeat * 200 + shown.frame, np.flatnonzero(repeat != 1))
+
+
+def test_a_stray_before_the_last_repeat_does_not_pass_for_a_closing_edge():
+    repeat, frame = np.divmod(np.arange(1000), 200)
+    start = repeat * 10 + frame / 30
+    shown, _ = read_frame_times(np.r_[start, 40 - 0.8 / 30], Playback(200))
+    np.testing.assert_array_equal(shown.start, start[:800])
+    for edges, held in [(np.arange(1001) / 30, False), (np.r_[start, start[-1] + 1 / 30], True)]:
+        shown, _ = read_frame_times(edges, Playback(200, held_frames=held))
+        np.testing.assert_array_equal(shown.start, edges[:-1])
 
 
 def test_still_images_in_any_order():

@@ -13,8 +13,8 @@ from ..data.recording import UNKNOWN_AREA, Recording
 from ..util.errors import InputError
 from .formats.columns import LABEL, UNIT, UNIT_COLUMNS, id_text, named, plain_name, text, unit_ids
 from .formats.tables import read_table
-from .formats.values import place, require_values
-from .sources import name_of, naming
+from .formats.values import require_once, require_values
+from .sources import check_limit, name_of, naming
 
 MAX_UNITS = 1_000_000
 
@@ -22,11 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def check_unit_count(n_units: int) -> None:
-    if not 0 < n_units <= MAX_UNITS:
-        raise InputError(
-            f"There are {n_units:,} units. Check that this is the output of a spike sorter, with "
-            f"between 1 and {MAX_UNITS:,} units."
-        )
+    check_limit(n_units, MAX_UNITS, "units", "Check that this is the output of a spike sorter.")
 
 
 def describe_units(n_units: int, variables: Mapping[str, Any]) -> pd.DataFrame:
@@ -87,10 +83,9 @@ def with_unit_table(recording: Recording, source: Any, id_column: str | None) ->
     units = recording.units
     header, _, target = (id_column or "").partition("=")
     with naming(source):
-        table = _keyed_table(source, plain_name(header))
+        table = _keyed_table(source, header)
         if "unit_id" in table:
-            header = table.attrs["headers"].get("unit_id", "unit_id")
-            table = _matched(table, _ids_meant(table, units, header, target), name_of(source))
+            table = _matched(table, _ids_meant(table, units, target), name_of(source))
         elif not (units.index.equals(pd.RangeIndex(len(units))) and len(table) == len(units)):
             raise InputError(
                 "No column is named `unit_id`, `unit` or `cluster_id`. Add one, so that rows can "
@@ -107,20 +102,13 @@ def with_unit_table(recording: Recording, source: Any, id_column: str | None) ->
 
 def _keyed_table(source: Any, header: str) -> pd.DataFrame:
     """With a `unit_id` column, unless no column could hold ids."""
-    columns = dict(UNIT_COLUMNS)
-    if header:
-        del columns["unit_id"]
-        columns = {header: (), **columns}
-    table = read_table(source, columns, required=[header] if header else [])
-    if header:
-        table["unit_id"] = table.pop(header)
-        table.attrs["headers"]["unit_id"] = header
+    table = read_table(source, UNIT_COLUMNS, id_column=header)
     row_labels = table.pop("index") if "index" in table else None  # as pandas and R write them
     if "unit_id" in table:
         return table
     for name, values in table.items():
         has_fractions = values.dtype.kind == "f" and (values % 1).any()
-        if 1 < values.nunique() == len(values) and not has_fractions and name not in columns:
+        if 1 < values.nunique() == len(values) and not has_fractions and name not in UNIT_COLUMNS:
             raise InputError(
                 f"No column is named `unit_id`, and `{name}` could hold ids. If it does, give "
                 f"--id-column {name}. If not, add a `unit_id` column."
@@ -128,8 +116,9 @@ def _keyed_table(source: Any, header: str) -> pd.DataFrame:
     return table if row_labels is None else table.assign(unit_id=row_labels)
 
 
-def _ids_meant(table: pd.DataFrame, units: pd.DataFrame, header: str, target: str) -> pd.Index:
+def _ids_meant(table: pd.DataFrame, units: pd.DataFrame, target: str) -> pd.Index:
     """Units may have several ids, such as the sorter's and an export's. Which are the table's?"""
+    header = table.attrs["headers"].get("unit_id", "unit_id")
     others = [name for name in units if named([name], {"id": UNIT}) or name == target]
     kinds = {"unit_id": units.index, **{name: units[name] for name in others}}
     kinds = {name: pd.Index(map(id_text, ids)) for name, ids in kinds.items()}
@@ -169,10 +158,7 @@ def _matched(table: pd.DataFrame, wanted: pd.Index, name: str) -> pd.DataFrame:
             f"The table has unit ids {', '.join(keys.iloc[:3])}, ... but the recording has "
             f"{', '.join(wanted[:3])}, ... {remedy}"
         )
-    if (twice := keys.duplicated() & used).any():
-        raise InputError(
-            f"{place(twice)} lists unit {keys[twice].iloc[0]} again. Give each unit one row."
-        )
+    require_once("unit " + keys[used])
     if absent := len(wanted) - used.sum():
         log.warning("%s has no row for %d of %d units.", name, absent, len(wanted))
     return table[used].set_axis(pd.Index(keys[used])).reindex(wanted)
