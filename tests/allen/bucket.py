@@ -13,24 +13,30 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import h5py
 import numpy as np
 import pandas as pd
+from PIL import Image
 
-from .planted import MOVIE_ONE, MOVIE_THREE, POSITIONS, plant_movie, plant_session
+from .planted import MOVIE_ONE, MOVIE_THREE, N_SCENES, POSITIONS, SCENES, plant_movie, plant_session
 
 SESSIONS = (700000001, 700000002)
 
 
-def write_cache(folder, n_frames=120, shape=(32, 48), sessions=SESSIONS, edit=None, **design):
+def write_cache(
+    folder, n_frames=120, shape=(32, 48), sessions=SESSIONS, edit=None, all_stimuli=False, **design
+):
     """Write a whole cache, and return its `PlantedSession`s.
 
-    Movie three has `n_frames` and movie one a quarter of that. `edit` may change each session
-    before it is written, and `design` goes to `plant_session`.
+    Movie three has `n_frames` and movie one a quarter of that. `all_stimuli` adds the scenes, and
+    gives movie one at least 60 frames. `edit` may change each session before it is written, and
+    `design` goes to `plant_session`.
     """
     movies = {
         MOVIE_THREE: plant_movie(n_frames, shape, seed=3),
-        MOVIE_ONE: plant_movie(n_frames // 4, shape, seed=1),
+        MOVIE_ONE: plant_movie(max(n_frames // 4, 60 if all_stimuli else 0), shape, seed=1),
     }
     for number, frames in zip((3, 1), movies.values(), strict=True):
         write_template(folder, number, frames)
+    if all_stimuli:
+        movies[SCENES] = write_scenes(folder, shape)
     planted = [plant_session(session, movies, **design) for session in sessions]
     for session in planted:
         if edit:
@@ -52,6 +58,27 @@ def write_template(folder, number, frames):
     template_path(folder, number).parent.mkdir(parents=True, exist_ok=True)
     with template_path(folder, number).open("wb") as file:
         np.save(file, frames)
+
+
+def scene_path(folder, number):
+    return folder / "natural_scene_templates" / f"natural_scene_{number}.tiff"
+
+
+def write_scenes(folder, shape):
+    """Templates that are to `shape` as Allen's are to its movies. Returns what a movie's pixels
+    would show of them: the scene's pixel at the same place on the screen, or grey.
+    """
+    size = round(shape[0] * 918 / 304), round(shape[1] * 1174 / 608)
+    scenes = np.concatenate([plant_movie(1, size, seed=100 + n) for n in range(N_SCENES)])
+    scene_path(folder, 0).parent.mkdir(parents=True, exist_ok=True)
+    for number, scene in enumerate(scenes):
+        Image.fromarray(scene).save(scene_path(folder, number))
+    surrounded = np.pad(scenes, [(0, 0), (1, 1), (1, 1)], constant_values=127)
+    for axis, stretch in enumerate((1080 / 918, 1920 / 1174)):
+        from_middle = ((np.arange(shape[axis]) + 0.5) / shape[axis] - 0.5) * stretch
+        index = np.floor((from_middle + 0.5) * size[axis]).astype(int) + 1
+        surrounded = surrounded.take(index, axis + 1, mode="clip")
+    return surrounded
 
 
 def write_tables(folder, sessions):

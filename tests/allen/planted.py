@@ -7,6 +7,8 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter
 
 MOVIE_THREE, MOVIE_ONE = "natural_movie_three", "natural_movie_one"
+SCENES, N_SCENES = "natural_scenes", 118
+SCENE_EDGES = np.arange(8) / 29.97  # of the bins, from a scene's onset
 POSITIONS = [
     "anterior_posterior_ccf_coordinate",
     "dorsal_ventral_ccf_coordinate",
@@ -29,7 +31,7 @@ class PlantedSession:
     """Edit any field before writing the session, to plant a fault.
 
     units: by unit id, in the file's order. Each unit has a channel of its own.
-    counts: for each movie, (repeats, frames, units) in the order of `units`.
+    counts: for each stimulus, (repeats, frames or bins, units) in the order of `units`.
     invalid_times: rows of start, stop and three tags.
     """
 
@@ -95,9 +97,26 @@ def presentation_table(onset, n_repeats, n_frames, rng):
     )
 
 
+def scene_table(onset, n_repeats, rng):
+    """Back-to-back scenes and blanks, shuffled across repeats."""
+    frame = rng.permutation(np.tile(np.arange(-1.0, N_SCENES), n_repeats))
+    edges = onset + np.cumsum(rng.uniform(0.2501, 0.2503, len(frame) + 1))
+    return pd.DataFrame(
+        {"start_time": edges[:-1], "stop_time": edges[1:], "frame": frame, "stimulus_block": 9.0}
+    )
+
+
+def scene_bins(table):
+    """The start and stop of every bin, by repeat, then scene, then time."""
+    onsets = [table["start_time"][table["frame"] == scene] for scene in range(N_SCENES)]
+    edges = np.transpose(onsets)[:, :, None] + SCENE_EDGES
+    return edges[:, :, :-1].ravel(), edges[:, :, 1:].ravel()
+
+
 def plant_session(session, movies, n_repeats=4, areas=("VISp", "CA1"), units_per_area=6):
     """Units in VIS areas follow one pixel each of `movies`, frames by name; others ignore them.
 
+    With the scenes among them, a unit keeps its pixel throughout, so that a decoder transfers.
     Areas take turns on probes A and B.
     """
     rng = np.random.default_rng(session)
@@ -110,20 +129,30 @@ def plant_session(session, movies, n_repeats=4, areas=("VISp", "CA1"), units_per
     planted = PlantedSession(session, units, {}, {})
 
     spikes = [[rng.uniform(0, 4, 20)] for _ in units.index]
-    end = 5.0
+    end, watched = 5.0, None
     for name, frames in movies.items():
-        table = presentation_table(end, n_repeats, len(frames), rng)
-        start, stop = table["start_time"].to_numpy(), table["stop_time"].to_numpy()
-        pixels = frames.reshape(len(frames), -1)[:, rng.integers(frames[0].size, size=len(units))]
+        if name == SCENES:
+            table = scene_table(end, n_repeats, rng)
+            start, stop = scene_bins(table)
+            frames = frames.repeat(len(SCENE_EDGES) - 1, axis=0)
+            blanks = table[table["frame"] < 0]
+            uncounted = np.concatenate([blanks["start_time"] + 0.1, table["stop_time"] - 0.005])
+        else:
+            table = presentation_table(end, n_repeats, len(frames), rng)
+            start, stop = table["start_time"].to_numpy(), table["stop_time"].to_numpy()
+            uncounted = [start[0], stop[-1] + 0.5]
+        if watched is None or SCENES not in movies:
+            watched = rng.integers(frames[0].size, size=len(units))
+        pixels = frames.reshape(len(frames), -1)[:, watched]
         rates = np.where(units["location"].str.startswith("VIS"), 6 * (pixels / 255) ** 2, 0.5)
         counts = rng.poisson(rates, (n_repeats, *rates.shape))
-        for train, count in zip(spikes, counts.reshape(len(table), -1).T, strict=True):
-            row = np.repeat(np.arange(len(table)), count)
+        for train, count in zip(spikes, counts.reshape(len(start), -1).T, strict=True):
+            row = np.repeat(np.arange(len(start)), count)
             # One spike in ten falls exactly on the edge that two frames share.
             early = rng.uniform(0.01, 0.99, len(row)) * (rng.random(len(row)) > 0.1)
-            train += [stop[row] - early * (stop - start)[row], start[:1], stop[-1:] + 0.5]
+            train += [stop[row] - early * (stop - start)[row], uncounted]
         planted.presentations[name], planted.counts[name] = table, counts
-        end = stop[-1] + 2
+        end = table["stop_time"].max() + 2
     planted.trains = {
         unit: np.sort(np.concatenate(train))
         for unit, train in zip(units.index, spikes, strict=True)

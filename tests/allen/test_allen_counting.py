@@ -112,7 +112,7 @@ def test_rows_without_a_frame_are_missing_and_do_not_split_repeats(session, read
 @pytest.mark.parametrize("frames", [-1.0, 7.0, np.arange(48) * 1e12])
 def test_frame_numbers_that_make_no_movie_are_refused(session, read, frames):
     session.presentations[MOVIE_THREE]["frame"] = frames
-    with pytest.raises(InputError, match="do not run through a movie"):
+    with pytest.raises(InputError, match="do not run through natural_movie_three"):
         read(session)
 
 

@@ -8,14 +8,16 @@ from spikesight import Recording
 from spikesight.readers.allen.downloading import download
 from spikesight.readers.allen.options import AllenOptions
 from spikesight.readers.allen.reading import read_allen
+from spikesight.readers.allen.templates import in_movie_grid
 from spikesight.util.errors import InputError
 
-from .bucket import nwb_path, serve, write_cache
-from .planted import MOVIE_ONE, MOVIE_THREE
+from .bucket import SESSIONS, nwb_path, serve, write_cache
+from .planted import MOVIE_ONE, MOVIE_THREE, N_SCENES, SCENE_EDGES, SCENES, plant_movie
 
 pytest.importorskip("allensdk")
 
 from allensdk.brain_observatory.ecephys.ecephys_session import EcephysSession
+from allensdk.brain_observatory.stimulus_info import BrainObservatoryMonitor
 
 from .sdk_files import offline_cache, sdk_counts, write_sdk_nwb
 
@@ -102,6 +104,71 @@ def test_open_sessions_give_the_same_recording_as_their_files(written, opened):
     np.testing.assert_equal(taken.behaviour, read.behaviour)
     assert len(taken.behaviour) == 4
     pd.testing.assert_frame_equal(taken.units, read.units[taken.units.columns])
+
+
+@pytest.fixture(scope="module")
+def with_scenes(tmp_path_factory):
+    """A cache of one session that saw every stimulus, and that session opened by AllenSDK."""
+
+    def edit(session):
+        # AllenSDK's bins are closed at both ends, so it would count a spike on an edge twice.
+        session.trains = {unit: train - 1e-6 for unit, train in session.trains.items()}
+        session.spoil(40, 45, "stimulus", SCENES)
+
+    folder = tmp_path_factory.mktemp("scenes")
+    (planted,) = write_cache(folder, 24, sessions=SESSIONS[:1], edit=edit, all_stimuli=True)
+    write_sdk_nwb(nwb_path(folder, planted.id), planted)
+    return folder, offline_cache(folder).get_session_data(planted.id), planted
+
+
+def test_scenes_are_counted_as_allensdk_counts_them(with_scenes):
+    folder, session, planted = with_scenes
+    recording = read_allen(folder, AllenOptions(invalid_times="allensdk"), stimulus=SCENES)
+    table = session.get_stimulus_table([SCENES]).query("frame >= 0")
+    theirs = session.presentationwise_spike_counts(SCENE_EDGES, table.index, recording.units.index)
+
+    shown = planted.presentations[SCENES]
+    repeat = shown.groupby("frame").cumcount()[shown["start_time"].isin(table["start_time"])]
+    rows = repeat.to_numpy(), table["frame"].to_numpy(int)
+    ours = recording.counts.reshape(4, N_SCENES, 7, -1)
+    np.testing.assert_array_equal(ours[rows], theirs)
+    valid = recording.validity.mask.reshape(4, N_SCENES, -1)
+    assert valid[rows].all()
+    assert valid.any(axis=2).sum() == len(table) < 4 * N_SCENES
+
+
+def test_an_open_session_gives_the_same_stimuli_as_its_file(with_scenes):
+    folder, session, _ = with_scenes
+    cache = offline_cache(folder)
+    frames = {
+        SCENES: [cache.get_natural_scene_template(number) for number in range(N_SCENES)],
+        MOVIE_ONE: cache.get_natural_movie_template(1),
+    }
+    taken = Recording.from_allensdk(session, stimulus=list(frames), movie=frames)
+    read = read_allen(folder, AllenOptions(), stimulus=list(frames))
+    assert list(taken.stimuli) == list(frames)
+    for name, part in read.stimuli.items():
+        np.testing.assert_array_equal(taken.stimuli[name].mean_counts(), part.mean_counts())
+        np.testing.assert_array_equal(taken.stimuli[name].movie, part.movie)
+    for wrong in (frames[MOVIE_ONE], {MOVIE_THREE: frames[MOVIE_ONE]}):
+        with pytest.raises(InputError, match="dictionary whose keys are among natural_scenes"):
+            Recording.from_allensdk(session, stimulus=list(frames), movie=wrong)
+    with pytest.raises(InputError, match="Give the 118"):
+        Recording.from_allensdk(session, stimulus=SCENES, movie=frames[SCENES][:5])
+
+
+def test_scenes_and_movie_frames_lie_alike_on_allensdks_monitor():
+    scene = plant_movie(1, (115, 147))[0].repeat(8, axis=0).repeat(8, axis=1)[:918, :1174]
+    (frame,) = in_movie_grid([scene], {})
+    assert frame.shape == (304, 608)
+    monitor = BrainObservatoryMonitor()
+    shown = monitor.natural_scene_image_to_screen(scene).astype(int)
+
+    def error(frame):
+        return np.abs(monitor.natural_movie_image_to_screen(frame) - shown).mean()
+
+    assert error(frame) < 1.5
+    assert all(error(frame) < error(np.roll(frame, by, axis)) for by in (-1, 1) for axis in (0, 1))
 
 
 def test_selections_are_taken_as_tables_masks_or_ids(written, opened):

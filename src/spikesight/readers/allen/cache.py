@@ -1,19 +1,18 @@
 """The files of an `EcephysProjectCache` folder, whose names are also the bucket's keys."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ...util.errors import InputError
-from ..formats.arrays import read_npy
 from . import nwb
 from .options import AllenOptions
 
 TUNING = ("g_osi_sg", "g_osi_dg", "g_dsi_dg", "area_rf", "p_value_rf")
+Stimulus = str | Sequence[str] | None  # one name, several, or the default movie
 _SESSION_NAME = re.compile(r"session_(\d+)")
 
 
@@ -42,8 +41,13 @@ class Cache:
         shared = self.folder / f"{session_type}_analysis_metrics.csv"
         return shared if shared.exists() and not own.exists() else own
 
-    def template(self, movie: str) -> Path:
-        return self.folder / "natural_movie_templates" / f"natural_movie_{nwb.MOVIES[movie]}.h5"
+    def templates(self, stimulus: str) -> list[Path]:
+        """One file for a movie, or one for each scene, numbered from 0 as its `frame` is."""
+        if stimulus == nwb.SCENES:
+            folder = self.folder / "natural_scene_templates"
+            return [folder / f"natural_scene_{number}.tiff" for number in range(nwb.N_SCENES)]
+        folder = self.folder / "natural_movie_templates"
+        return [folder / f"natural_movie_{nwb.MOVIES[stimulus]}.h5"]
 
     def sessions_on_disk(self) -> list[int]:
         names = (_SESSION_NAME.fullmatch(path.name) for path in self.folder.glob("session_*"))
@@ -121,23 +125,30 @@ def _is_session(path: Path, if_damaged: bool = False) -> bool:
         return if_damaged
 
 
-def source_files(path: Path, options: AllenOptions, stimulus: str | None) -> list[Path]:
+def source_files(path: Path, options: AllenOptions, stimulus: Stimulus) -> list[Path]:
     """The files, present or not, whose size and time of change decide if results are stale."""
-    check_stimulus(stimulus)
+    stimuli = check_stimulus(stimulus) or nwb.MOVIES
     cache, options = locate(path, options)
     if cache is None:
         return [path.absolute()]
     files = cache.tables
     for session, session_type in cache.sessions(options).items():
         files += [cache.session_file(session), cache.metrics_file(session, session_type)]
-    return files + sorted({cache.template(m) for m in ([stimulus] if stimulus else nwb.MOVIES)})
+    return files + sorted({path for name in stimuli for path in cache.templates(name)})
 
 
-def check_stimulus(stimulus: str | None) -> None:
-    if stimulus is not None and stimulus not in nwb.MOVIES:
-        raise InputError(
-            f"{stimulus!r} is not one of Allen's movies. Choose from {', '.join(nwb.MOVIES)}."
-        )
+def check_stimulus(stimulus: Stimulus) -> tuple[str, ...]:
+    """The names given, in their order; none where the choice is left to the reader."""
+    names = (stimulus,) if isinstance(stimulus, str) else tuple(stimulus or ())
+    for name in names:
+        if name not in nwb.STIMULI:
+            raise InputError(
+                f"{name!r} is not one of Allen's movies or its scenes. "
+                f"Choose from {', '.join(nwb.STIMULI)}."
+            )
+        if names.count(name) > 1:
+            raise InputError(f"The stimulus {name} is named twice. Name each one once.")
+    return names
 
 
 def read_tuning(path: Path) -> pd.DataFrame:
@@ -148,17 +159,6 @@ def read_tuning(path: Path) -> pd.DataFrame:
     if has_both and pd.api.types.infer_dtype(table["p_value_rf"]) == "boolean":
         table["p_value_rf"] = table["on_screen_rf"]
     return table[[column for column in TUNING if column in table]]
-
-
-def read_template(path: Path) -> np.ndarray:
-    """The frames of a movie, memory-mapped. Templates are `.npy` files despite their name."""
-    try:
-        return read_npy(path)
-    except InputError:
-        raise InputError(
-            f"{path} is truncated or is not one of Allen's templates. "
-            "Move it out of the way and download it again."
-        ) from None
 
 
 def _read_csv(

@@ -8,24 +8,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...data.joining import join
 from ...data.recording import Recording
 from ...data.validity import Validity
 from ...util.errors import InputError
 from ..pooling import pool
 from ..timing.binning import EXAMPLE_SECONDS, EXAMPLE_UNITS, Presentations, bin_spikes
 from .cache import TUNING
-from .nwb import MOVIES, POSITIONS
+from .nwb import MOVIES, N_SCENES, POSITIONS, SCENES
 from .options import AllenOptions
 
 UNIT_COLUMNS = ("area", "session", "probe", *POSITIONS, *TUNING)
+# A scene is counted in bins as long as a movie's frame, of which seven fit in its 250 ms.
+SCENE_BINS, BIN_SECONDS = 7, 1 / 29.97
 
 
 @dataclass(frozen=True, eq=False)
 class Session:
-    """The chosen units of one session, and what happened during one movie.
+    """The chosen units of one session, and what happened during the chosen stimuli.
 
     trains: the spike times of each row of `units`.
-    presentations: `start_time`, `stop_time` and `frame`, invalid ones included.
+    presentations: for each stimulus, `start_time`, `stop_time` and `frame`, invalid ones included.
     invalid_times: `start_time`, `stop_time` and `tags`.
     running: the start and end of each sample, and the speed in cm/s.
     pupil: the time of each sample, and the semi-axes of the fitted ellipse in pixels.
@@ -34,70 +37,91 @@ class Session:
     name: str
     units: pd.DataFrame
     trains: Iterable[np.ndarray]
-    presentations: pd.DataFrame
+    presentations: Mapping[str, pd.DataFrame]
     invalid_times: pd.DataFrame
     running: Sequence[np.ndarray] | None
     pupil: Sequence[np.ndarray] | None
 
 
-def choose_movie(name: object, shown: Sequence[str], stimulus: str | None) -> str:
-    """`stimulus`, or else the paper's movie or the only one among those `shown`."""
-    movie = stimulus or (shown[0] if len(shown) == 1 else next(iter(MOVIES)))
-    if movie not in shown:
+def choose_stimuli(name: object, shown: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:
+    """Those `wanted`, or else the paper's movie or the only movie among those `shown`."""
+    movies = [stimulus for stimulus in shown if stimulus in MOVIES]
+    wanted = wanted or (movies if len(movies) == 1 else list(MOVIES)[:1])
+    if absent := [stimulus for stimulus in wanted if stimulus not in shown]:
         raise InputError(
-            f"{name} has no {movie}. Its movies: {', '.join(shown) or 'none'}. Choose another "
+            f"{name} has no {absent[0]}. Its stimuli: {', '.join(shown) or 'none'}. Choose another "
             "stimulus, or other sessions with the Allen options `sessions` or `session_type`."
         )
-    return movie
+    return wanted
 
 
-def count_session(session: Session, options: AllenOptions, latency: float) -> Recording:
-    """Count the spikes of every repeat, and mark those that were not really recorded."""
-    presentations = _number_repeats(session)
+def count_session(session: Session, options: AllenOptions, latency: float) -> dict[str, Recording]:
+    """A recording for each stimulus."""
     units = session.units.assign(session=session.name)
     units = units[[column for column in UNIT_COLUMNS if column in units]]
-    recording = bin_spikes(session.trains, units, presentations, latency)
+    # Trains are read once. For one stimulus they need not all be in memory.
+    trains = list(session.trains) if len(session.presentations) > 1 else session.trains
+    session = replace(session, units=units, trains=trains)
+    return {name: _count(session, name, options, latency) for name in session.presentations}
 
-    group, probes = pd.factorize(units["probe"])
-    mask = np.zeros((*presentations.shown.shape, len(probes)), bool)
+
+def _count(session: Session, stimulus: str, options: AllenOptions, latency: float) -> Recording:
+    """Count the spikes of every repeat, and mark those that were not really recorded."""
+    shown = _number_repeats(session, stimulus)
+    bins, windows = (SCENE_BINS, _in_bins(shown)) if stimulus == SCENES else (1, shown)
+    recording = bin_spikes(session.trains, session.units, windows, latency)
+
+    group, probes = pd.factorize(session.units["probe"])
+    mask = np.zeros((*shown.shown.shape, len(probes)), bool)
     invalid = {}
     for index, probe in enumerate(probes):
-        valid = _valid(presentations, session.invalid_times, probe, options, latency)
-        mask[presentations.repeat, presentations.frame, index] = valid
+        valid = _valid(shown, session.invalid_times, probe, options, latency)
+        mask[shown.repeat, shown.frame, index] = valid
         invalid[probe] = int((~valid).sum())
+    provenance = {
+        "presentations": len(shown.frame),
+        "presentations_without_frame": len(session.presentations[stimulus]) - len(shown.frame),
+        "invalid_presentations": invalid,
+        "frames_without_valid_repeat": int((mask.sum(axis=0).min(axis=1) == 0).sum()),
+    }
+    mask = mask.repeat(bins, axis=1)  # as in AllenSDK, a scene is lost as a whole
     spoilt = ~mask.all(axis=2)
     recording.counts[spoilt] *= mask[spoilt][:, group]
 
     return replace(
         recording,
         validity=Validity(mask, group) if spoilt.any() else None,
-        behaviour=_behaviour(session, presentations),
-        provenance={
-            "presentations": len(presentations.frame),
-            "presentations_without_frame": len(session.presentations) - len(presentations.frame),
-            "invalid_presentations": invalid,
-            "frames_without_valid_repeat": int((mask.sum(axis=0).min(axis=1) == 0).sum()),
-        },
+        behaviour=_behaviour(session, windows),
+        still_images=stimulus == SCENES,
+        bins=bins,
+        # Scenes are shuffled, so no stretch of time is the start of a repeat.
+        example_spikes=None if stimulus == SCENES else recording.example_spikes,
+        provenance=provenance,
     )
 
 
 def join_sessions(
-    recordings: Mapping[str, Recording],
+    counted: Mapping[str, Mapping[str, Recording]],
     sessions: Mapping[str, Mapping[str, Any]],
     options: AllenOptions,
     settings: Mapping[str, Any],
-) -> Recording:
-    """Pool counted sessions. `sessions` and `settings` are what provenance says of them."""
-    notes = {name: dict(note) for name, note in sessions.items()}
-    kept = {}
-    for name, recording in recordings.items():
-        silent = ~recording.counts.any(axis=(0, 1)) & options.drop_silent_units
-        notes[name] |= recording.provenance
+) -> dict[str, Recording]:
+    """Pool what `count_session` gave for each session, into a recording for each stimulus.
+
+    `sessions` and `settings` are what provenance says of them.
+    """
+    notes: dict[str, Any] = {name: dict(note, units_kept=0) for name, note in sessions.items()}
+    kept: dict[str, dict[str, Recording]] = {}
+    for name, recordings in counted.items():
+        # Only the first stimulus is judged, so that adding others leaves the population as it is.
+        first = next(iter(recordings.values()))
+        silent = ~first.counts.any(axis=(0, 1)) & options.drop_silent_units
         notes[name]["units_dropped"] = notes[name]["units_dropped"] | {"silent": int(silent.sum())}
+        notes[name]["units_kept"] = int((~silent).sum())
         if not silent.all():
-            kept[name] = recording.select(~silent) if silent.any() else recording
-    for name, note in notes.items():
-        note["units_kept"] = len(kept[name].units) if name in kept else 0
+            for stimulus, recording in recordings.items():
+                part = recording.select(~silent) if silent.any() else recording
+                kept.setdefault(stimulus, {})[name] = part
     if not kept:
         dropped = pd.DataFrame([note["units_dropped"] for note in notes.values()]).sum()
         reasons = ", ".join(f"{reason} {n:.0f}" for reason, n in dropped.items() if n)
@@ -106,36 +130,69 @@ def join_sessions(
             "Choose other areas or sessions, or looser thresholds."
         )
 
-    pooled = pool(kept) if len(kept) > 1 else next(iter(kept.values()))
-    empty = [area for area in settings.get("areas") or () if area not in set(pooled.units["area"])]
-    if empty:
-        warnings.warn(f"These sessions have no unit in {', '.join(empty)}.", stacklevel=2)
-    return replace(
-        pooled,
-        example_spikes=_examples(pooled),
-        provenance={
+    joined = {}
+    for stimulus, parts in kept.items():
+        pooled = pool(parts) if len(parts) > 1 else next(iter(parts.values()))
+        present = set(pooled.units["area"])
+        empty = [area for area in settings.get("areas") or () if area not in present]
+        own = {name: notes[name] | counted[name][stimulus].provenance for name in counted}
+        provenance = {
             "source": "Allen Visual Coding Neuropixels",
+            "stimulus": stimulus,
             **settings,
             "areas_without_units": empty,
-            "sessions": notes,
-        },
-    )
+            "sessions": notes | own,
+        }
+        joined[stimulus] = replace(pooled, example_spikes=_examples(pooled), provenance=provenance)
+    if empty:
+        warnings.warn(f"These sessions have no unit in {', '.join(empty)}.", stacklevel=2)
+    return joined
 
 
-def _number_repeats(session: Session) -> Presentations:
-    """The table has no repeat column: a repeat begins wherever the frame number falls back."""
-    table = session.presentations[["start_time", "stop_time", "frame"]].astype(float)
+def join_stimuli(recordings: Mapping[str, Recording]) -> Recording:
+    """A stimulus that is read alone needs no name."""
+    return join(recordings) if len(recordings) > 1 else next(iter(recordings.values()))
+
+
+def _number_repeats(session: Session, stimulus: str) -> Presentations:
+    """The table has no repeat column.
+
+    A movie's repeat begins wherever the frame number falls back. Scenes are shuffled among
+    blanks, whose frame is -1, so each scene's repeats are counted by themselves.
+    """
+    table = session.presentations[stimulus][["start_time", "stop_time", "frame"]].astype(float)
     usable = np.isfinite(table).all(axis=1) & (table["frame"] >= 0)
-    table = table[usable & (table["stop_time"] > table["start_time"])].sort_values("start_time")
+    shortest = SCENE_BINS * BIN_SECONDS if stimulus == SCENES else 0
+    usable &= table["stop_time"] > table["start_time"] + shortest
+    table = table[usable].sort_values("start_time")
     frame = table["frame"].to_numpy().astype(np.int64)
-    repeat = np.cumsum(np.diff(frame, prepend=-1) <= 0)
-    if not len(frame) or (repeat[-1] + 1.0) * (frame.max() + 1.0) > 4 * len(frame):
+    if stimulus == SCENES:
+        repeat, n_frames = table.groupby(frame).cumcount().to_numpy(), N_SCENES
+    else:
+        repeat, n_frames = np.cumsum(np.diff(frame, prepend=-1) <= 0), frame.max(initial=0) + 1
+    if (
+        not len(frame)
+        or frame.max() >= n_frames
+        or (repeat.max() + 1.0) * n_frames > 4 * len(frame)
+    ):
         raise InputError(
-            f"The frame numbers of session {session.name} do not run through a movie. "
+            f"The frame numbers of session {session.name} do not run through {stimulus}. "
             "The file is damaged: download it again, or leave the session out."
         )
     start, stop = table["start_time"].to_numpy(), table["stop_time"].to_numpy()
-    return Presentations(repeat, frame, start, stop, int(frame.max()) + 1)
+    return Presentations(repeat, frame, start, stop, int(n_frames))
+
+
+def _in_bins(scenes: Presentations) -> Presentations:
+    """One entry for each time bin, from each scene's onset. A scene's bins are in a row."""
+    edges = scenes.start[:, None] + BIN_SECONDS * np.arange(SCENE_BINS + 1)
+    return Presentations(
+        repeat=scenes.repeat.repeat(SCENE_BINS),
+        frame=(scenes.frame[:, None] * SCENE_BINS + np.arange(SCENE_BINS)).ravel(),
+        start=edges[:, :-1].ravel(),
+        stop=edges[:, 1:].ravel(),
+        n_frames=scenes.n_frames * SCENE_BINS,
+    )
 
 
 def _valid(

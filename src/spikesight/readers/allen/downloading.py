@@ -17,10 +17,11 @@ from tqdm import tqdm
 from ...util.errors import InputError
 from ...util.files import PathLike, atomic
 from . import nwb
-from .cache import Cache, check_stimulus, read_template, read_tuning
-from .counting import choose_movie
+from .cache import Cache, Stimulus, check_stimulus, read_tuning
+from .counting import choose_stimuli
 from .options import AllenOptions
 from .remote import PIECE_BYTES, RangeReader, RemoteFile, Span, spool, spool_path
+from .templates import read_template
 from .units import check_areas, choose_units
 
 
@@ -45,15 +46,42 @@ class _WholeFile:
 
 
 @dataclass(eq=False)
-class _Extract(_WholeFile):
-    """A session's tables and some units' spike times, without amplitudes or waveforms."""
+class _Tables(_WholeFile):
+    """The tables of a session that its extract lacks. The spike times there are kept."""
 
     reader: RangeReader
+    tables: dict[str, int]  # the bytes of each dataset
+
+    @property
+    def spans(self) -> list[Span]:
+        return []
+
+    @property
+    def remaining(self) -> int:
+        return super().remaining + sum(self.tables.values())
+
+    def finish(self, spooled: Path, advance: Callable[[int], Any]) -> None:
+        with _opened(self.reader) as session:
+            tables = {name: _load(session[name]) for name in self.tables}
+        with atomic(self.target) as partial:
+            self.write_spikes(spooled, partial)
+            with h5py.File(partial, "r+") as extract:
+                extract.update(tables)
+        self.reader.blocks.clear()
+        advance(sum(self.tables.values()))
+
+    def write_spikes(self, spooled: Path, partial: Path) -> None:
+        shutil.copyfile(self.target, partial)
+
+
+@dataclass(eq=False)
+class _Extract(_Tables):
+    """A session's tables and some units' spike times, without amplitudes or waveforms."""
+
     wanted: np.ndarray  # for each row of the unit table
     offsets: np.ndarray  # see `nwb.spike_offsets`
     address: int  # of the first spike time
     dtype: np.dtype
-    table_bytes: int
 
     @property
     def spans(self) -> list[Span]:
@@ -62,16 +90,8 @@ class _Extract(_WholeFile):
         places = (self.address + self.offsets[edges] * self.dtype.itemsize).tolist()
         return list(zip(places[::2], places[1::2], strict=True))
 
-    @property
-    def remaining(self) -> int:
-        return super().remaining + self.table_bytes
-
-    def finish(self, spooled: Path, advance: Callable[[int], Any]) -> None:
-        with atomic(self.target) as partial, h5py.File(partial, "w") as extract:
-            with _opened(self.reader) as session:
-                tables = {name: _load(session[name]) for name in nwb.datasets_used(session)}
-            for name, values in tables.items():
-                extract[name] = values
+    def write_spikes(self, spooled: Path, partial: Path) -> None:
+        with h5py.File(partial, "w") as extract:
             ends = np.cumsum(np.diff(self.offsets) * self.wanted)
             extract[nwb.SPIKE_INDEX], extract[nwb.FETCHED] = ends, self.wanted
             times = extract.create_dataset(nwb.SPIKE_TIMES, (ends[-1],), self.dtype)
@@ -79,25 +99,23 @@ class _Extract(_WholeFile):
                 for first in range(0, len(times), PIECE_BYTES):
                     piece = np.fromfile(source, self.dtype, min(PIECE_BYTES, len(times) - first))
                     times[first : first + len(piece)] = piece
-        self.reader.blocks.clear()
-        advance(self.table_bytes)
 
 
 def download(
     folder: PathLike,
     options: AllenOptions,
     *,
-    stimulus: str | None = None,
+    stimulus: Stimulus = None,
     areas: Sequence[str] | None = None,
 ) -> None:
-    """Complete the cache in `folder` for these sessions, units and movie.
+    """Complete the cache in `folder` for these sessions, units and stimuli.
 
     A cache that is already complete is not written to, and the server is not contacted.
     """
-    check_stimulus(stimulus)
+    stimuli = check_stimulus(stimulus)
     cache = Cache(Path(folder))
     if all(table.exists() for table in cache.tables):
-        needs = _Needs(cache, options, stimulus, areas)
+        needs = _Needs(cache, options, stimuli, areas)
         if not needs.files and not needs.sessions:
             return
     cache.folder.mkdir(parents=True, exist_ok=True)
@@ -111,18 +129,23 @@ def download(
             )
 
         _fetch([find(path) for path in cache.tables if not path.exists()], "Allen's tables", cache)
-        needs = _Needs(cache, options, stimulus, areas)
+        needs = _Needs(cache, options, stimuli, areas)
         transfers = [find(path) for path in needs.files]
         for session in tqdm(needs.sessions, "Looking into sessions", unit="session", disable=None):
             transfers.append(needs.narrow(find(cache.whole_file(session)), session))
-        _fetch(transfers, f"{needs.movie} in {len(needs.sessions)} new session(s)", cache)
+        purpose = f"{', '.join(needs.stimuli)} in {len(needs.sessions)} new session(s)"
+        _fetch(transfers, purpose, cache)
 
 
 class _Needs:
     """The small files and the sessions that a cache with its tables still lacks."""
 
     def __init__(
-        self, cache: Cache, options: AllenOptions, stimulus: str | None, areas: Sequence[str] | None
+        self,
+        cache: Cache,
+        options: AllenOptions,
+        stimuli: Sequence[str],
+        areas: Sequence[str] | None,
     ) -> None:
         self.cache, self.options, self.areas = cache, options, areas
         self.channels = cache.channels()
@@ -130,15 +153,16 @@ class _Needs:
             check_areas(areas, set(self.channels["area"].dropna()))
         chosen = cache.sessions(options)
         only_movie_one = set(chosen.values()) == {"functional_connectivity"}
-        self.movie = stimulus or (
-            "natural_movie_one_more_repeats" if only_movie_one else "natural_movie_three"
-        )
-        files = [cache.template(self.movie), *map(cache.metrics_file, chosen, chosen.values())]
+        default = "natural_movie_one_more_repeats" if only_movie_one else "natural_movie_three"
+        self.stimuli = stimuli or [default]
+        files = [path for stimulus in self.stimuli for path in cache.templates(stimulus)]
+        files += map(cache.metrics_file, chosen, chosen.values())
         self.files = [path for path in files if not path.exists()]
         # Opening a file shows whether an earlier download of it was cut short.
         for path in set(files) - set(self.files):
             (read_tuning if path.suffix == ".csv" else read_template)(path)
         self.held: dict[int, pd.Index] = {}
+        self.without_scenes: set[int] = set()  # extracts that lack nothing else
         self.sessions = [session for session in chosen if not self._is_complete(session)]
 
     def _units(self, file: h5py.File) -> pd.DataFrame:
@@ -152,8 +176,12 @@ class _Needs:
             return False
         with nwb.opened(self.cache.extract(session)) as file:
             units = self._units(file)
+            lacks_scenes = nwb.SCENES in self.stimuli and nwb.lacks_scenes(file)
         self.held[session] = units.index[units["fetched"]]
-        return bool(units.loc[units["chosen"], "fetched"].all())
+        has_units = bool(units.loc[units["chosen"], "fetched"].all())
+        if has_units and lacks_scenes:
+            self.without_scenes.add(session)
+        return has_units and not lacks_scenes
 
     def narrow(self, whole: _WholeFile, session: int) -> _WholeFile:
         """Only the wanted part of a session, if the server and the file allow it."""
@@ -164,7 +192,11 @@ class _Needs:
             return whole
         reader = RangeReader(whole.file)
         with _opened(reader) as file:
-            choose_movie(whole.file.url, nwb.movies(file), self.movie)
+            choose_stimuli(whole.file.url, nwb.stimuli(file), self.stimuli)
+            tables = {name: file[name].nbytes for name in nwb.datasets_used(file)}
+            if session in self.without_scenes:
+                tables = {name: size for name, size in tables.items() if nwb.SCENES in name}
+                return _Tables(whole.file, self.cache.extract(session), reader, tables)
             times = file[nwb.SPIKE_TIMES]
             if (address := times.id.get_offset()) is None:
                 tqdm.write(f"{whole.target.name} stores spikes in chunks, so all of it is needed.")
@@ -176,11 +208,11 @@ class _Needs:
                 file=whole.file,
                 target=self.cache.extract(session),
                 reader=reader,
+                tables=tables,
                 wanted=wanted,
                 offsets=nwb.spike_offsets(file),
                 address=address,
                 dtype=times.dtype,
-                table_bytes=sum(file[name].nbytes for name in nwb.datasets_used(file)),
             )
 
 

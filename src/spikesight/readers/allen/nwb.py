@@ -13,6 +13,8 @@ from ...util.errors import InputError
 
 # Each movie's template number. The first is the paper's.
 MOVIES = {"natural_movie_three": 3, "natural_movie_one": 1, "natural_movie_one_more_repeats": 1}
+SCENES, N_SCENES = "natural_scenes", 118
+STIMULI = (*MOVIES, SCENES)
 POSITIONS = (
     "anterior_posterior_ccf_coordinate",
     "dorsal_ventral_ccf_coordinate",
@@ -68,7 +70,7 @@ def opened(source: Any, name: Path | str | None = None) -> Iterator[h5py.File]:
 def is_session(file: h5py.File) -> bool:
     """Allen's other projects share the layout, but not the movies."""
     has_layout = "units/peak_channel_id" in file and f"{ELECTRODES}/valid_data" in file
-    return has_layout and bool(movies(file))
+    return has_layout and any(stimulus in MOVIES for stimulus in stimuli(file))
 
 
 def datasets_used(file: h5py.File) -> list[str]:
@@ -76,7 +78,7 @@ def datasets_used(file: h5py.File) -> list[str]:
     tables = {
         "units": _UNIT_COLUMNS,
         ELECTRODES: _ELECTRODE_COLUMNS,
-        **{f"intervals/{movie}_presentations": _PRESENTATION_COLUMNS for movie in movies(file)},
+        **{f"intervals/{name}_presentations": _PRESENTATION_COLUMNS for name in stimuli(file)},
         **({INVALID_TIMES: _INVALID_COLUMNS} if INVALID_TIMES in file else {}),
     }
     columns = [f"{table}/{column}" for table in tables for column in tables[table]]
@@ -87,8 +89,17 @@ def session_id(file: h5py.File) -> str:
     return str(_values(file["identifier"]))
 
 
-def movies(file: h5py.File) -> list[str]:
-    return [movie for movie in MOVIES if f"intervals/{movie}_presentations" in file]
+def stimuli(file: h5py.File) -> list[str]:
+    return [stimulus for stimulus in STIMULI if f"intervals/{stimulus}_presentations" in file]
+
+
+def lacks_scenes(file: h5py.File) -> bool:
+    """Whether this is an extract with only the movies' tables, of a session that had scenes too.
+
+    Every session that showed movie three showed the scenes.
+    """
+    shown = stimuli(file)
+    return FETCHED in file and "natural_movie_three" in shown and SCENES not in shown
 
 
 def units(file: h5py.File) -> pd.DataFrame:
@@ -120,8 +131,8 @@ def spike_trains(file: h5py.File, rows: np.ndarray) -> Iterator[np.ndarray]:
     return (times[offsets[row] : offsets[row + 1]] for row in rows)
 
 
-def presentations(file: h5py.File, movie: str) -> pd.DataFrame:
-    return _table(file[f"intervals/{movie}_presentations"], _PRESENTATION_COLUMNS)
+def presentations(file: h5py.File, stimulus: str) -> pd.DataFrame:
+    return _table(file[f"intervals/{stimulus}_presentations"], _PRESENTATION_COLUMNS)
 
 
 def invalid_times(file: h5py.File) -> pd.DataFrame:

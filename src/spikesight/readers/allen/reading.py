@@ -1,8 +1,9 @@
 """Read a cache folder or one session NWB, keeping each finished session."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache as once
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,11 @@ from ...util.fingerprint import code_fingerprint, fingerprint
 from ...util.scratch import scratch_dir
 from ...util.workers import worker_count
 from . import nwb
-from .cache import Cache, check_stimulus, locate, read_template, read_tuning
-from .counting import Session, choose_movie, count_session, join_sessions
+from .cache import Cache, Stimulus, check_stimulus, locate, read_tuning
+from .counting import Session, choose_stimuli, count_session, join_sessions, join_stimuli
 from .downloading import download
 from .options import AllenOptions
+from .templates import read_frames
 from .units import check_areas, choose_units
 
 
@@ -32,15 +34,15 @@ class _Job:
     name: str
     path: Path
     units: pd.DataFrame
-    movie: str
+    stimuli: Sequence[str]
     options: AllenOptions
     latency: float
 
-    def result_path(self) -> Path:
+    def result_path(self, stimulus: str) -> Path:
         """Named after everything that the counts depend on, so never out of date."""
         status = self.path.stat()
         file = (str(self.path.resolve()), status.st_size, status.st_mtime_ns, status.st_ino)
-        settings = (self.movie, self.options.invalid_times, float(self.latency))
+        settings = (stimulus, self.options.invalid_times, float(self.latency))
         key = fingerprint(
             file, settings, self.units.to_csv(), code_fingerprint("readers.allen.reading")
         )
@@ -51,13 +53,13 @@ def read_allen(
     path: Path,
     options: AllenOptions,
     *,
-    stimulus: str | None = None,
+    stimulus: Stimulus = None,
     areas: Sequence[str] | None = None,
     latency: float = 0.0,
     framing: Framing | None = None,
 ) -> Recording:
-    """Pool the chosen sessions' responses to one movie, with its frames if the cache has them."""
-    check_stimulus(stimulus)
+    """Pool the sessions' responses to each stimulus, with its frames if the cache has them."""
+    stimuli: Sequence[str] = check_stimulus(stimulus)
     cache, options = locate(path, options)
     if cache is not None and options.download:
         download(cache.folder, options, stimulus=stimulus, areas=areas)
@@ -70,7 +72,12 @@ def read_allen(
     for source, metrics in files.items():
         with nwb.opened(source) as file:
             name = nwb.session_id(file)
-            stimulus = choose_movie(source, nwb.movies(file), stimulus)
+            if nwb.SCENES in stimuli and nwb.lacks_scenes(file):
+                raise InputError(
+                    f"{source} was downloaded without the table of {nwb.SCENES}. Set the Allen "
+                    "option `download: true` to fetch it."
+                )
+            stimuli = choose_stimuli(source, nwb.stimuli(file), stimuli)
             units, dropped = choose_units(nwb.units(file), channels, options, areas)
         if name in notes:
             raise InputError(f"{source} is a second copy of session {name}. Download it again.")
@@ -89,28 +96,27 @@ def read_allen(
         units = units if metrics is None else units.join(tuning(metrics))
         notes[name] = {"files": _sizes([source, metrics]), "units_dropped": dropped}
         if len(units):
-            jobs.append(_Job(name, source, units, stimulus, options, latency))
+            jobs.append(_Job(name, source, units, stimuli, options, latency))
     check_areas(areas, labels if channels is None else labels | set(channels["area"].dropna()))
 
-    template = cache.template(stimulus) if cache and stimulus else None
-    frames = read_template(template) if template and template.exists() else None
+    templates = {name: cache.templates(name) for name in stimuli} if cache else {}
+    frames = read_frames(templates)
     settings = {
-        "stimulus": stimulus,
         "areas": list(areas) if areas else None,
         "latency": float(latency),
         "filters": options.filters(),
-        "files": _sizes([*cache.tables, template]) if cache else {},
+        "files": _sizes(chain(cache.tables, *templates.values())) if cache else {},
     }
-    recording = join_sessions(_count_all(jobs), notes, options, settings)
-    if frames is None:
-        return recording
-    if frames.shape[:1] != (recording.n_frames,):
-        raise InputError(
-            f"{template} has shape {frames.shape}, but {stimulus} has {recording.n_frames} "
-            "frames. Move it out of the way and download it again."
-        )
-    recording = replace(recording, movie=frames)
-    return recording if framing is None else recording.reframed(framing)
+    recordings = join_sessions(_count_all(jobs), notes, options, settings)
+    for name, movie in frames.items():
+        if movie.shape[:1] != (recordings[name].n_frames,):
+            raise InputError(
+                f"{templates[name][0]} has shape {movie.shape}, but {name} has "
+                f"{recordings[name].n_frames} frames. Move it out of the way and download it again."
+            )
+        recording = replace(recordings[name], movie=movie)
+        recordings[name] = recording if framing is None else recording.reframed(framing)
+    return join_stimuli(recordings)
 
 
 def _session_files(cache: Cache, options: AllenOptions) -> dict[Path, Path | None]:
@@ -133,32 +139,40 @@ def _session_files(cache: Cache, options: AllenOptions) -> dict[Path, Path | Non
     return {cache.session_file(s): path if path.exists() else None for s, path in metrics.items()}
 
 
-def _count_all(jobs: Sequence[_Job]) -> dict[str, Recording]:
-    results = {job.name: job.result_path() for job in jobs}
-    if pending := [job for job in jobs if not results[job.name].exists()]:
+def _count_all(jobs: Sequence[_Job]) -> dict[str, dict[str, Recording]]:
+    """By session and stimulus. Each pair is kept apart, so a further stimulus recounts no other."""
+    results = {job.name: {name: job.result_path(name) for name in job.stimuli} for job in jobs}
+    pending = []
+    for job in jobs:
+        if lacking := {name: path for name, path in results[job.name].items() if not path.exists()}:
+            pending.append(joblib.delayed(_count)(job, lacking))
+    if pending:
         run = joblib.Parallel(
             min(worker_count(), len(pending)), "loky", return_as="generator_unordered"
         )
-        finished = run(joblib.delayed(_count)(job, results[job.name]) for job in pending)
-        for _ in tqdm(finished, "Counting spikes", len(pending), unit="session", disable=None):
+        for _ in tqdm(run(pending), "Counting spikes", len(pending), unit="session", disable=None):
             pass
-    return {name: Recording.load(path) for name, path in results.items()}
+    return {
+        session: {name: Recording.load(path) for name, path in paths.items()}
+        for session, paths in results.items()
+    }
 
 
-def _count(job: _Job, result: Path) -> None:
+def _count(job: _Job, results: Mapping[str, Path]) -> None:
     with nwb.opened(job.path) as file:
         session = Session(
             name=job.name,
             units=job.units,
             trains=nwb.spike_trains(file, job.units["row"].to_numpy()),
-            presentations=nwb.presentations(file, job.movie),
+            presentations={name: nwb.presentations(file, name) for name in results},
             invalid_times=nwb.invalid_times(file),
             running=nwb.series(file, nwb.RUNNING),
             pupil=nwb.series(file, nwb.PUPIL),
         )
-        recording = count_session(session, job.options, job.latency)
-    recording.save(result, compress=False)
+        recordings = count_session(session, job.options, job.latency)
+    for name, recording in recordings.items():
+        recording.save(results[name], compress=False)
 
 
-def _sizes(paths: Sequence[Path | None]) -> dict[str, Any]:
+def _sizes(paths: Iterable[Path | None]) -> dict[str, Any]:
     return {path.name: path.stat().st_size for path in paths if path and path.exists()}

@@ -1,6 +1,6 @@
 """Take over the `EcephysSession` objects that people already have open in AllenSDK."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,18 +9,19 @@ import pandas as pd
 
 from ...data.recording import UNKNOWN_AREA, Recording
 from ...util.errors import InputError
-from .cache import TUNING, check_stimulus
-from .counting import Session, choose_movie, count_session, join_sessions
-from .nwb import MOVIES
+from .cache import TUNING, Stimulus, check_stimulus
+from .counting import Session, choose_stimuli, count_session, join_sessions, join_stimuli
+from .nwb import N_SCENES, SCENES, STIMULI
 from .options import AllenOptions
+from .templates import MOVIE_TEMPLATE, in_movie_grid
 
 
 def from_sessions(
     sessions: Any,
     units: pd.DataFrame | pd.Series | Iterable[int] | None = None,
     *,
-    stimulus: str | None = None,
-    movie: np.ndarray | None = None,
+    stimulus: Stimulus = None,
+    movie: np.ndarray | Mapping[str, np.ndarray] | None = None,
     latency: float = 0.0,
     invalid_times: str = "missing",
     drop_silent_units: bool = False,
@@ -29,14 +30,16 @@ def from_sessions(
 
     units: unit ids, rows of a unit table or a boolean column of one; by default every unit that
         passed the filter with which its session was opened. A table's tuning columns are kept.
-    movie: the frames, from `cache.get_natural_movie_template`.
+    stimulus: one name or several.
+    movie: the frames from `cache.get_natural_movie_template`, or all the pictures from
+        `cache.get_natural_scene_template` in order. For several stimuli, give them by name.
     """
-    check_stimulus(stimulus)
+    stimuli: Sequence[str] = check_stimulus(stimulus)
     options = AllenOptions.parse(
         {"invalid_times": invalid_times, "drop_silent_units": drop_silent_units}
     )
     wanted = _wanted(units)
-    recordings, notes = {}, {}
+    counted, notes = {}, {}
     for session in [sessions] if hasattr(sessions, "api") else sessions:
         if not hasattr(session, "api"):
             raise InputError(
@@ -50,20 +53,46 @@ def from_sessions(
             # and repeats cannot be told apart without them.
             shown = session.api.get_stimulus_presentations()
             names = set(shown["stimulus_name"])
-            stimulus = choose_movie(f"Session {name}", [m for m in MOVIES if m in names], stimulus)
-            tables = _tables(session, table, shown[shown["stimulus_name"] == stimulus])
-            recordings[name] = count_session(tables, options, latency)
+            stimuli = choose_stimuli(f"Session {name}", [s for s in STIMULI if s in names], stimuli)
+            presentations = {each: shown[shown["stimulus_name"] == each] for each in stimuli}
+            counted[name] = count_session(_tables(session, table, presentations), options, latency)
     if not notes:
         raise InputError("No session was given. Give what `cache.get_session_data` returns.")
-    found = [unit for recording in recordings.values() for unit in recording.units.index]
+    found = [unit for parts in counted.values() for unit in parts[stimuli[0]].units.index]
     if wanted is not None and len(absent := wanted.index.difference(found)):
         raise InputError(
             f"{len(absent)} of the units, such as {absent[0]}, are not in these sessions. Give "
             "their sessions too, opened with the same filter, or leave those units out."
         )
     filters = {"invalid_times": invalid_times, "drop_silent_units": drop_silent_units}
-    settings = {"stimulus": stimulus, "latency": float(latency), "filters": filters}
-    return replace(join_sessions(recordings, notes, options, settings), movie=movie)
+    settings = {"latency": float(latency), "filters": filters}
+    recordings = join_sessions(counted, notes, options, settings)
+    for name, frames in _frames(movie, stimuli).items():
+        recordings[name] = replace(recordings[name], movie=frames)
+    return join_stimuli(recordings)
+
+
+def _frames(
+    movie: np.ndarray | Mapping[str, np.ndarray] | None, stimuli: Sequence[str]
+) -> dict[str, np.ndarray]:
+    """By stimulus, with the scenes in the movies' grid."""
+    if movie is None:
+        return {}
+    if not isinstance(movie, Mapping) and len(stimuli) == 1:
+        movie = {stimuli[0]: movie}
+    if not isinstance(movie, Mapping) or not set(movie) <= set(stimuli):
+        raise InputError(f"Give `movie` as a dictionary whose keys are among {', '.join(stimuli)}.")
+    frames = {name: template for name, template in movie.items() if name != SCENES}
+    if SCENES in movie:
+        scenes = np.asarray(movie[SCENES])
+        if scenes.ndim != 3 or len(scenes) != N_SCENES or scenes.dtype != np.uint8:
+            raise InputError(
+                f"The scenes are {scenes.dtype} with shape {scenes.shape}. Give the {N_SCENES} "
+                "uint8 pictures that `cache.get_natural_scene_template` returns, in order."
+            )
+        is_in_grid = scenes.shape[1:] == MOVIE_TEMPLATE
+        frames[SCENES] = scenes if is_in_grid else in_movie_grid(list(scenes), frames)
+    return frames
 
 
 def _wanted(units: pd.DataFrame | pd.Series | Iterable[int] | None) -> pd.DataFrame | None:
@@ -89,7 +118,9 @@ def _unit_table(session: Any, wanted: pd.DataFrame | None) -> pd.DataFrame:
     )
 
 
-def _tables(session: Any, units: pd.DataFrame, presentations: pd.DataFrame) -> Session:
+def _tables(
+    session: Any, units: pd.DataFrame, presentations: Mapping[str, pd.DataFrame]
+) -> Session:
     modules = session.api.nwbfile.processing
     running = pupil = None
     if "running" in modules:
