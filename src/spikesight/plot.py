@@ -144,7 +144,7 @@ def receptive_fields(result: Result, n: int = 8, ax: Axes | None = None) -> Axes
     if (fields := result.receptive_fields) is None:
         raise InputError("This result has no encoder. Fit with the receptive-field decoder.")
     with _on(ax, result.scores["simulated"]) as axes:
-        plot_maps(axes, fields, fields.table["r"].to_numpy().argsort()[::-1][:n].tolist())
+        plot_maps(axes, fields, slice(n))
     return axes
 
 

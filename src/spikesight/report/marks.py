@@ -102,11 +102,11 @@ def split_of(rows: pd.DataFrame) -> str:
     return str(rows["split"].iloc[0])
 
 
-def chance_steps(axes: Axes, rows: pd.DataFrame) -> None:
-    edges = np.repeat(np.arange(len(rows) + 1) - 0.5, 2)[1:-1]
-    axes.plot(
-        np.repeat(rows["encoding_chance"].to_numpy(), 2), edges, **reference_line("no_spikes")
-    )
+def references(rows: pd.DataFrame, score: str) -> dict[str, pd.Series]:
+    """Each row's score under the references that have one. Without spikes, a guess is at chance."""
+    if score == "encoding_identification":
+        return {"no_spikes": rows["encoding_chance"]}
+    return {name: rows[f"{name}_{score}"] for name in REFERENCES if f"{name}_{score}" in rows}
 
 
 def reference_line(name: str) -> dict[str, Any]:
@@ -118,11 +118,8 @@ def reference_steps(axes: Axes, rows: pd.DataFrame, score: str) -> None:
     if score == "gain_db":
         axes.axvline(0, **reference_line("no_spikes"))
     edges = np.repeat(np.arange(len(rows) + 1) - 0.5, 2)[1:-1]
-    for name in REFERENCES:
-        if f"{name}_{score}" in rows:
-            axes.plot(
-                np.repeat(rows[f"{name}_{score}"].to_numpy(), 2), edges, **reference_line(name)
-            )
+    for name, values in references(rows, score).items():
+        axes.plot(np.repeat(values.to_numpy(), 2), edges, **reference_line(name))
 
 
 def reference_key(page: Page, others: Sequence[Line2D] = ()) -> None:

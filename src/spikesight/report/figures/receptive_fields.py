@@ -15,9 +15,8 @@ def save_receptive_fields(result: Result, fields: ReceptiveFields, path: PathLik
     with saved_page("Receptive fields", result.scores["simulated"], path) as page:
         left, right = side_by_side(page.bands([3.2])[0], [3, 2])
         page.head(left, "The best predicted cells: id and held-out r")
-        best = fields.table["r"].to_numpy().argsort()[::-1]
         for row, axes in enumerate(left.subplots(DOWN)):
-            plot_maps(axes, fields, best[row * ACROSS :][:ACROSS].tolist())
+            plot_maps(axes, fields, slice(row * ACROSS, (row + 1) * ACROSS))
         page.head(right, "Centres of all cells")
         axes, (height, width) = right.subplots(), result.movie.shape[1:]
         points = axes.scatter("x", "y", 8, "r", data=fields.table, vmin=0, cmap="viridis")
@@ -26,7 +25,9 @@ def save_receptive_fields(result: Result, fields: ReceptiveFields, path: PathLik
         right.colorbar(points, label="Held-out r", location="bottom", shrink=0.6)
 
 
-def plot_maps(axes: Axes, fields: ReceptiveFields, rows: list[int]) -> None:
+def plot_maps(axes: Axes, fields: ReceptiveFields, ranks: slice) -> None:
+    """The maps of the cells at these `ranks`, the best predicted being first."""
+    rows = fields.table["r"].to_numpy().argsort()[::-1][ranks].tolist()
     if not rows:
         axes.set_axis_off()
         return

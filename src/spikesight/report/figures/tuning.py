@@ -27,7 +27,7 @@ from .. import marks
 from ..captions import each_split, listed, span
 from ..contents import Contents, Figure, Table
 from ..marks import by_split, split_of
-from ..style import FAINT, INK, REFERENCES, SCORE_LABELS, SPLIT_NAMES, WIDTH, Page, p_text, signed
+from ..style import FAINT, INK, SCORE_LABELS, SPLIT_NAMES, WIDTH, Page, p_text, signed
 
 FIG_6 = "Fig 6. Scores against selectivity"
 FIG_7 = "Fig 7. Scores along the cortical hierarchy"
@@ -151,8 +151,6 @@ def plot_tuning(page: Page, points: pd.DataFrame) -> None:
             axes.plot(
                 row.value, getattr(row, score), markersize=size, alpha=0.8, **marks.point(row)
             )
-        for name in REFERENCES:
-            axes.axhline(rows[f"{name}_{score}"].mean(), **marks.reference_line(name))
     sd = float(f"{largest:.1g}")
     size = Line2D([], [], color=FAINT, marker="o", ls="none", ms=sd * scale, label=f"SD of {sd:g}")
     marks.reference_key(page, [size] if scale else [])
@@ -175,10 +173,6 @@ def plot_hierarchy(page: Page, points: pd.DataFrame, correlations: pd.DataFrame)
                 r, p = found.loc[key, ["r", "p_value"]]
                 text = f"{'○' if matched else '●'} R {signed(r, 2)}"
                 lines.append(text if np.isnan(p) else f"{text}, p {p_text(p)}")
-        rows = rows.rename(columns={"encoding_chance": "no_spikes_encoding_identification"})
-        for name in REFERENCES:
-            if f"{name}_{score}" in rows:
-                axes.axhline(rows[f"{name}_{score}"].mean(), **marks.reference_line(name))
         axes.set_title("\n".join(lines), size=5.8, pad=2)
     handles = [Line2D([], [], color=INK, marker="o", label="All cells")]
     if points["matched"].any():
@@ -191,7 +185,10 @@ def plot_hierarchy(page: Page, points: pd.DataFrame, correlations: pd.DataFrame)
 def _panels(
     page: Page, points: pd.DataFrame, height: float
 ) -> Iterator[tuple[Axes, pd.DataFrame, str]]:
-    """A band for each split, with a row for each score and a column for each measure."""
+    """A band for each split, with a row for each score and a column for each measure.
+
+    The references are drawn over each panel once the caller has filled it.
+    """
     splits = by_split(points).values()
     measures = [name for name in MEASURE_LABELS if name in set(points["measure"])]
     width = max(WIDTH, 1.2 + 1.15 * len(measures))
@@ -206,7 +203,10 @@ def _panels(
             for axes, measure in zip(line, measures, strict=True):
                 axes.margins(0.12)
                 axes.locator_params(nbins=3)
-                yield axes, rows[rows["measure"] == measure], score
+                own = rows[rows["measure"] == measure]
+                yield axes, own, score
+                for name, values in marks.references(own, score).items():
+                    axes.axhline(values.mean(), **marks.reference_line(name))
         for axes, measure in zip(grid[-1], measures, strict=True):
             axes.set_xlabel(MEASURE_LABELS[measure])
         marks.population_key(band, rows)

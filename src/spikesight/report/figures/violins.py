@@ -62,8 +62,7 @@ def plot_violins(
                 violin(axes, at, per_frame[row.Index][score].to_numpy(), row.colour)
     for part in last:
         page.head(part, f"Pixels beside information. {marks.heading(encoding)}")
-        panels = score_panels(part, encoding, ["gain_db", "encoding_r", "encoding_identification"])
-        marks.chance_steps(panels[-1], encoding)
+        score_panels(part, encoding, ["gain_db", "encoding_r", "encoding_identification"])
     marks.reference_key(page)
 
 
