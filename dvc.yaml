@@ -22,12 +22,13 @@ stages:
       - src/spikesight/data
       - src/spikesight/readers
       - src/spikesight/pipeline
-    outs: [work/recording.npz, work/test_frames.json, work/hierarchy.json]
+    outs: [work/recording.npz, work/test_frames.json, work/hierarchy.json, work/conditions]
 
   prepare:
     cmd: python -m src.spikesight.pipeline.prepare
     params: [population, split, seed]
     deps:
+      - data  # for a mask
       - work/recording.npz
       - work/test_frames.json
       - src/spikesight/util
@@ -76,6 +77,8 @@ stages:
       deps:
         - work/recording.npz
         - work/test_frames.json
+        - work/conditions
+        - data
         - src/spikesight/util
         - src/spikesight/data
         - src/spikesight/decoders

@@ -3,7 +3,7 @@
 
 data:
   recording: data/recording.npz  # a file or folder, or a list of them to pool
-  movie: data/movie.npz
+  movie: {film: data/movie.npz}  # a file or, for several stimuli, files by name
   frame_times: null  # needed when the recording holds spike times rather than counts
   frame_rate: null
   unit_table: null
@@ -14,6 +14,9 @@ data:
   latency: 0.0  # seconds
   sampling_rate: null
   still_images: false
+  pictures: null  # of several stimuli, those that are still images
+  bins: null  # time bins for each picture
+  frames_per_bin: null
   crop: null  # the central N by N pixels
   size: null  # pixels on the long side; with no crop or size, at most 256
   # For files that have more than one reading; see docs/inputs.md.
@@ -29,6 +32,10 @@ data:
   clock_offset: null  # seconds
   sync_pulses: null
   skip_clock_check: false
+  # For `compare` studies; see docs/experiments.md.
+  pulses: null
+  blank: null
+  conditions: null
   allen:  # used only for the Allen Institute's data; see docs/allen.md
     download: false
     base_url: https://allen-brain-observatory.s3.us-west-2.amazonaws.com/visual-coding-neuropixels/ecephys-cache/
@@ -50,6 +57,9 @@ split:
   folds: 4  # clips are cross-validated over the whole movie
   max_folds: null  # fit only the first few, for a slow decoder
   test_frames: null  # a file of frame numbers to hold out instead
+  test_stimulus: null  # of several, hold out this one instead
+  test_trials: null  # test on each mean of this many trials
+  region: null  # score only [top, bottom, left, right], a mask file in data/, or `covered`
 
 # The main fit: the prepare, train and evaluate stages.
 population:
@@ -58,6 +68,8 @@ population:
   window: "0:0"  # frame t is decoded from the spikes of frames t+A to t+B; null chooses
   trials: null  # average this many repeats
   shuffle: false
+  preparation: null  # only this retina or animal
+  stimuli: first  # of several: names, `first`, or null for all
 
 decoder: paper  # paper, template, ridge, kernel-ridge, receptive-field, auto or quick
 
@@ -79,6 +91,7 @@ groups:
 
 # Terms for every fit of every study, unless its entry sets them.
 study_defaults:
+  stimuli: first
   decoder: quick  # template for a known movie, ridge for unseen clips
   window: "0:0"
 
@@ -118,14 +131,16 @@ studies:
   comparison:  # areas in pairs at one cell count, over draws of cells and animals
     fits:
       - {area: each, cells: 18, resample_animals: true, draw: [0, 1, 2, 3, 4, 5]}
+  stimuli:  # trained on one film and tested on another, at one cell count
+    fits:
+      - {area: each, cells: 90, draw: [0, 1, 2], test_stimulus: second, window: null}
   decoders:
     fits:
       - area: VISp
         decoder: [paper, template, ridge, kernel-ridge, receptive-field]
-    timed: true
   windows:
     fits:
-      - {area: [VISp, LGd], window: ["0:0", "0:2", "0:5", "0:11", "0:23"], only_on: [clips, repeats, clips+repeats]}
+      - {area: [VISp, LGd], window: ["0:0", "0:2", "0:5", "0:11", "0:23"], only_on: [clips, repeats, clips+repeats, stimuli]}
   trials:
     fits:
       - {area: [VISp, LGd], trials: [1, 2, 3, null]}

@@ -18,7 +18,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 import spikesight
-from spikesight.data.dataset import prepare, stimulus_of
+from spikesight.data.dataset import prepare
 from spikesight.decoders.settings import FitSettings
 from spikesight.decoders.training import train
 from spikesight.evaluation.evaluate import evaluate
@@ -34,10 +34,10 @@ SLOW = ("drifting", "repeating 1 s", "repeating 3 s", "repeating 10 s")
 SMALL_NETWORK = {"width": 1 / 32, "epochs": 3}
 
 
-def fitted(recording, stimulus, **terms):
-    """The dataset and its scores. Fits of one `stimulus` share its references."""
+def fitted(recording, known, **terms):
+    """The dataset and its scores. Fits with the same `known` stimuli share their references."""
     settings = FitSettings.of(terms | (SMALL_NETWORK if terms["decoder"] == "paper" else {}))
-    dataset = prepare(recording, settings.population, settings.split, settings.seed, stimulus)
+    dataset = prepare(recording, settings.population, settings.split, settings.seed, known)
     with threadpool_limits(1):
         return dataset, evaluate(dataset, train(dataset, settings, quiet=True)).scores
 
@@ -54,10 +54,10 @@ def noise_run(seed, decoders=DECODERS, splits=SPLITS, windows=WINDOWS):
     movie, rows = make_movie(600, 16, seed), []
     seeing = simulate(movie, {"area": AreaModel(40)}, n_repeats=4, seed=seed, **QUICK)
     nulls = {"Poisson": blind_recording("independent", movie, seed), "shuffled": seeing}
-    stimulus = stimulus_of(seeing)
+    known = {}
     for null, decoder, split, window in product(nulls, decoders, splits, windows):
         terms = {"decoder": decoder, "split": split, "window": window}
-        fit = fitted(nulls[null], stimulus, shuffle=null == "shuffled", folds=3, seed=seed, **terms)
+        fit = fitted(nulls[null], known, shuffle=null == "shuffled", folds=3, seed=seed, **terms)
         rows.append(
             terms | {"null": null, "window": window or "chosen", "dB": above_constant(*fit)}
         )
@@ -65,12 +65,11 @@ def noise_run(seed, decoders=DECODERS, splits=SPLITS, windows=WINDOWS):
 
 
 def slow_run(seed, name, movie, decoders=DECODERS[:4], kinds=SLOW):
-    rows, stimulus = [], None
+    rows, known = [], {}
     for kind in kinds:
         recording = blind_recording(kind, movie, seed, cells=100, repeats=6)
-        stimulus = stimulus or stimulus_of(recording)
         for decoder in decoders:
-            _, scores = fitted(recording, stimulus, decoder=decoder, window=WINDOWS[seed % 3])
+            _, scores = fitted(recording, known, decoder=decoder, window=WINDOWS[seed % 3])
             row = {"gain_db": scores["gain_db"], "above": scores["intervals"]["gain_db"][0] > 0}
             rows.append(row | {"movie": name, "cells": kind, "decoder": decoder})
     return rows
@@ -78,10 +77,10 @@ def slow_run(seed, name, movie, decoders=DECODERS[:4], kinds=SLOW):
 
 def window_run(seed, splits=SPLITS[:2] + SPLITS[3:]):
     recording, rows = white_noise_recording(seed, hold=1 + seed % 2), []
-    stimulus = stimulus_of(recording)
+    known = {}
     for split, window in product(splits, ("-3:-1", "-1:-1", "12:15", "0:5")):
         settings = FitSettings.of({"split": split, "window": window})
-        dataset = prepare(recording, settings.population, settings.split, seed, stimulus)
+        dataset = prepare(recording, settings.population, settings.split, seed, known)
         found = information_p_value(dataset, seed) < 0.05
         rows.append({"split": split, "window": window, "found": 100.0 * found})
     return rows

@@ -9,12 +9,15 @@ data:
   frame_rate: null
   unit_table: null
   behaviour: null
-  stimulus: natural_movie_three
+  stimulus: [natural_movie_three, natural_movie_one, natural_scenes]  # the first is the paper's
   areas: [VISp, VISl, VISrl, VISal, VISpm, VISam, LGd, LP, APN, CA1, CA3, DG, SUB]
   labels: null
   latency: 0.0  # seconds
   sampling_rate: null
   still_images: false
+  pictures: null  # of several stimuli, those that are still images
+  bins: null  # time bins for each picture
+  frames_per_bin: null
   crop: 256  # the central N by N pixels
   size: null  # pixels on the long side; with no crop or size, at most 256
   # For files that have more than one reading; see docs/inputs.md.
@@ -30,6 +33,10 @@ data:
   clock_offset: null  # seconds
   sync_pulses: null
   skip_clock_check: false
+  # For `compare` studies; see docs/experiments.md.
+  pulses: null
+  blank: null
+  conditions: null
   allen:  # see docs/allen.md
     download: true
     base_url: https://allen-brain-observatory.s3.us-west-2.amazonaws.com/visual-coding-neuropixels/ecephys-cache/
@@ -51,6 +58,9 @@ split:
   folds: 5
   max_folds: 1  # one network for each score, not five
   test_frames: null  # a file of frame numbers to hold out instead
+  test_stimulus: null  # of several, hold out this one instead
+  test_trials: null  # test on each mean of this many trials
+  region: null  # score only [top, bottom, left, right], a mask file in data/, or `covered`
 
 # The main fit: the prepare, train and evaluate stages.
 population:
@@ -59,6 +69,8 @@ population:
   window: "0:0"  # frame t is decoded from the spikes of frames t+A to t+B; null chooses
   trials: null  # average this many repeats
   shuffle: false
+  preparation: null  # only this retina or animal
+  stimuli: first  # of several: names, `first`, or null for all
 
 decoder: paper  # paper, template, ridge, kernel-ridge, receptive-field, auto or quick
 
@@ -80,6 +92,7 @@ groups:
 
 # Terms for every fit of every study, unless its entry sets them.
 study_defaults:
+  stimuli: first
   decoder: paper
   window: "0:0"
 
@@ -123,15 +136,23 @@ studies:
         draw: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
         decoder: quick
         max_folds: null
+  stimuli:  # trained on movie three and the scenes, and tested on movie one, at one cell count
+    fits:
+      - area: each
+        cells: 300
+        draw: [0, 1, 2]
+        stimuli: null
+        test_stimulus: natural_movie_one
+        decoder: auto
+        window: null
   decoders:  # beside the network, so on its one fold
     fits:
       - area: VISp
         decoder: [paper, template, ridge, kernel-ridge, receptive-field]
         max_folds: 1
-    timed: true
   windows:
     fits:
-      - {area: [VISp, LGd], window: ["0:0", "0:2", "0:5", "0:11", "0:23"], only_on: [clips, repeats, clips+repeats], decoder: quick, max_folds: null}
+      - {area: [VISp, LGd], window: ["0:0", "0:2", "0:5", "0:11", "0:23"], only_on: [clips, repeats, clips+repeats, stimuli], decoder: quick, max_folds: null}
   trials:
     fits:
       - {area: [VISp, LGd], trials: [1, 2, 5, null], decoder: quick, max_folds: null}

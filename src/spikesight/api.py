@@ -1,4 +1,4 @@
-"""The Python interface: `fit`, `decode`, `score` and `run_study`. See docs/api.md."""
+"""The Python interface: `fit`, `decode`, `score`, `compare` and `run_study`. See docs/api.md."""
 
 import os
 import warnings
@@ -19,14 +19,16 @@ from .data.splits import Fold
 from .decoders.checkpoint import Checkpoint
 from .decoders.settings import FitSettings
 from .decoders.training import train
+from .evaluation.compare import Comparison, compare_preparations
 from .evaluation.conditions import decode_recording
 from .evaluation.evaluate import evaluate, evaluate_predictions
+from .evaluation.preparations import has_repeats, paired
 from .evaluation.result import Result
 from .readers.allen.sdk import from_sessions
 from .readers.formats.frame_list import read_frame_list
 from .readers.options import DefaultLatency
 from .readers.read import read_recording
-from .report.destination import CHECKPOINT, check_destination, save_result
+from .report.destination import CHECKPOINT, check_destination, save_comparison, save_result
 from .studies import runner
 from .studies.plan import Study, plan
 from .util.errors import InputError
@@ -48,6 +50,9 @@ def fit(
     trials: int | None = None,
     split: str = "clips",
     test_frames: ArrayLike | PathLike | None = None,
+    test_stimulus: str | None = None,
+    test_trials: int | None = None,
+    region: Any = None,
     decoder: Any = "auto",
     core: str | None = None,
     seed: int = 0,
@@ -67,6 +72,10 @@ def fit(
     trials: the number of repeats to average. The default is all.
     split: "clips", "frames", "repeats" or "clips+repeats".
     test_frames: frame numbers from 0, or a file of them, to hold out in place of the folds.
+    test_stimulus: of several, the stimulus to hold out whole. The others are trained on.
+    test_trials: test on each mean of this many trials, and train on all training trials.
+    region: score only (top, bottom, left, right), in pixels of the frames as they are scored;
+        or a boolean mask (height, width); or "covered", for what the cells cover.
     decoder: a name, or any object with `fit(X, y)` and `predict(X)`, where X is mean counts
         (rows, lags × units) and y is (rows, pixels) from 0 to 1.
     core: the features of the default decoder's encoder, "filters" or "resnet18".
@@ -76,6 +85,7 @@ def fit(
     terms: the rest of docs/parameters.md, such as `gap`, `folds` and the decoder's own settings.
     """
     terms |= {"area": area, "cells": cells, "window": window, "trials": trials, "split": split}
+    terms |= {"test_stimulus": test_stimulus, "test_trials": test_trials, "region": region}
     terms["core"] = core
     settings = fit_settings(terms | {"test_frames": test_frames, "decoder": decoder, "seed": seed})
     recording = _framed(recording, movie, crop, size)
@@ -148,18 +158,62 @@ def score(
     images: (n, height, width) or (n, pixels); floats from 0 to 1, or uint8.
     terms: the cells, window and split that the predictions were made with, as for `fit`.
     """
-    if "decoder" in terms:
-        raise InputError("`score` trains nothing, so `decoder` would have no effect. Leave it out.")
+    for term in {"decoder", "test_trials"}.intersection(terms):
+        raise InputError(
+            f"`score` decodes nothing, so `{term}` would have no effect. Leave it out."
+        )
     settings, recording = fit_settings(terms), _framed(recording, movie, crop, size)
     _check_out(out, recording, terms.get("test_frames"))
     dataset = _dataset(recording, settings)
     numbers, pictures = _checked_predictions(dataset, np.asarray(frames), np.asarray(images))
     result = evaluate_predictions(
         dataset,
-        lambda _, chunk: pictures[numbers.get_indexer(chunk)],
+        lambda _fold, _counts, chunk: pictures[numbers.get_indexer(chunk)],
         {"decoder": "external", "seed": settings.seed},
     )
     return _saved(result, out)
+
+
+@all_threads()
+def compare(
+    conditions: Mapping[str, Any],
+    *,
+    out: PathLike | None = None,
+    movie: Any = None,
+    crop: int | None = None,
+    size: int | None = None,
+    **terms: Any,
+) -> Comparison:
+    """Score conditions of the same cells under the first one's decoder, and under their own.
+
+    conditions: by name, the reference first. Each is a recording or a file of counts or, for
+        several retinas or animals, a list or dict of them. Each of those, and each `session` in a
+        recording, is fitted by itself and is one replicate.
+    out, movie, crop, size, terms: as for `fit`. The split defaults to "clips+repeats", or to
+        "clips" where a condition has one repeat.
+    """
+    settings = fit_settings(terms)
+    if not isinstance(conditions, Mapping):
+        raise InputError('Give the conditions by name: {"light": a, "electrical": b}.')
+    opened: dict[str, dict[str, Recording]] = {}
+    for name, given in conditions.items():
+        if not isinstance(given, Mapping):
+            listed = given if isinstance(given, list | tuple) else [given]
+            given = {str(number): source for number, source in enumerate(listed, 1)}
+        own = {str(key): _opened(x, movie, Framing(crop, size)) for key, x in given.items()}
+        opened[str(name)] = {
+            key: x if opened and x.movie is None else x.reframed(Framing(crop, size))
+            for key, x in own.items()
+        }
+        for recording in own.values():
+            _check_out(out, recording, terms.get("test_frames"))
+    pairs = paired(opened, settings.seed)
+    if terms.get("split") is None and not settings.split.test_stimulus and has_repeats(pairs):
+        settings = fit_settings(terms | {"split": "clips+repeats"})
+    comparison = compare_preparations(pairs, settings, reuse_fits=False)
+    if out is not None:
+        save_comparison(comparison, Path(out))
+    return comparison
 
 
 def run_study(

@@ -8,6 +8,7 @@ from scipy.stats import pearsonr
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import spikesight
+from spikesight.data.schedule import Part
 from spikesight.data.splits import Fold
 from spikesight.data.stimulus import Stimulus
 from spikesight.evaluation.metrics import MAX_PSNR, frame_scores
@@ -64,7 +65,7 @@ def test_ssim_equals_scikit_images_at_any_shape_level_and_contrast(
 
 
 def test_output_is_clipped_before_scoring():
-    stimulus = Stimulus(np.full((3, 8, 8), 255, np.uint8), None, False)
+    stimulus = Stimulus(np.full((3, 8, 8), 255, np.uint8), None, [Part("", 3)])
     fold = Fold(np.array([0]), np.array([1, 2]))
     scored = score(stimulus, [fold], lambda _, frames: np.full((len(frames), 8, 8), 7.0), fold.test)
     assert (scored.table["psnr"] == MAX_PSNR).all()
@@ -76,7 +77,10 @@ def test_identification_is_within_one_second(offset, identified):
     movie = np.random.default_rng(0).integers(0, 256, (100, 8, 8), np.uint8)
     fold = Fold(np.array([0]), np.array([50]))
     scored = score(
-        Stimulus(movie, 29.97, False), [fold], lambda _, f: movie[f + offset] / 255, fold.test
+        Stimulus(movie, 29.97, [Part("", 100)]),
+        [fold],
+        lambda _, f: movie[f + offset] / 255,
+        fold.test,
     )
     assert scored.table["identification"].item() == identified
 
@@ -91,7 +95,7 @@ def test_stills_have_no_neighbours(small):
 def test_error_is_mapped_to_its_own_frequency_and_place(cycles, vertical):
     wave = 0.2 * np.cos(2 * np.pi * cycles * (np.arange(32) + 0.5) / 32)
     error = np.tile(wave, (32, 1)).T if vertical else np.tile(wave, (32, 1))
-    stimulus = Stimulus(np.full((2, 32, 32), 102, np.uint8), None, False)
+    stimulus = Stimulus(np.full((2, 32, 32), 102, np.uint8), None, [Part("", 2)])
     fold = Fold(np.array([0]), np.array([1]))
     scored = score(stimulus, [fold], lambda *_: 0.4 + error[None], fold.test)
     assert scored.spectral_error[cycles] == pytest.approx((error**2).sum(), rel=1e-4)

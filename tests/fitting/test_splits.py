@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from spikesight import InputError, Recording
 from spikesight.data.dataset import Dataset, prepare
-from spikesight.data.population import choose_units, resampled_animals, windowed
+from spikesight.data.population import choose_units, resampled_animals
+from spikesight.data.schedule import Part, Schedule
 from spikesight.data.settings import PopulationSettings
 from spikesight.data.validity import Validity
 from spikesight.decoders.settings import FitSettings
@@ -49,7 +50,9 @@ def test_clips_test_every_frame_once_and_share_no_spike_with_training(n, folds, 
         assert np.abs(fold.train[:, None] - fold.test).min() > gap
         training = data.training_set(fold)
         seen = set(training.responses[:, :, 0].ravel().tolist())
-        tested = set(windowed(data.test_counts, fold.test, lags)[:, :, 0].ravel().tolist())
+        tested = set(
+            split.schedule.windowed(data.test_counts, fold.test, lags)[:, :, 0].ravel().tolist()
+        )
         assert not seen & (tested | set(fold.test.tolist()))
         for fit, check in training.validation.folds:
             assert np.abs(fold.train[fit][:, None] - fold.train[check]).min() > gap
@@ -63,7 +66,9 @@ def test_held_out_repeats_stay_out_of_training_and_validation():
 
 
 def test_a_window_reads_later_frames_and_nothing_past_the_end():
-    responses = windowed(np.arange(5.0)[:, None], np.array([0, 3]), range(-1, 3))
+    responses = Schedule([Part("", 5)]).windowed(
+        np.arange(5.0)[:, None], np.array([0, 3]), range(-1, 3)
+    )
     np.testing.assert_array_equal(responses[:, :, 0], [[np.nan, 0, 1, 2], [2, 3, 4, np.nan]])
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.signal import lfilter
 
-from spikesight.data.dataset import prepare, stimulus_of
+from spikesight.data.dataset import prepare
 from spikesight.data.settings import PopulationSettings, SplitSettings
 from spikesight.evaluation.information import information_p_value
 from spikesight.evaluation.intervals import Blocks, Estimate, exact_correlation, holm, with_draws
@@ -21,13 +21,13 @@ def wander(rng, shape, carry):
     return lfilter([(1 - carry**2) ** 0.5], [1, -carry], noise, axis=0)[500:]
 
 
-def p_value(recording, split, stimulus=None, **population):
+def p_value(recording, split, known=None, **population):
     data = prepare(
         recording,
         PopulationSettings(window=(0, 0), **population),
         SplitSettings(kind=split),
         0,
-        stimulus,
+        known,
     )
     return information_p_value(data, 0)
 
@@ -99,13 +99,13 @@ def test_vision_is_detected_and_shuffled_spikes_are_not(seeing, split):
 
 @pytest.mark.parametrize("split", SPLITS)
 def test_drift_and_shared_noise_are_not_taken_for_vision(small, split):
-    stimulus, found = stimulus_of(small), []
+    known, found = {}, []
     for seed in range(100):
         rng = np.random.default_rng(seed)
         gain = wander(rng, (4 * 270, 81), (0.9, 0.99, 0.999)[seed % 3]).reshape(4, 270, 81)
         gain += np.linspace(-1, 1, 270)[:, None] * rng.normal(size=81)
         counts = rng.poisson(0.5 * np.exp(0.4 * (gain[..., 1:] + gain[..., :1])))
-        found.append(p_value(replace(small, counts=counts), split, stimulus) < 0.05)
+        found.append(p_value(replace(small, counts=counts), split, known) < 0.05)
     assert np.mean(found) <= 0.11  # 5%, and the chance in 100 runs
 
 

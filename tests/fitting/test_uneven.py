@@ -76,7 +76,7 @@ def test_one_trial_of_every_picture_is_drawn_from_those_that_it_has(small):
 def test_halves_and_draws_use_what_each_cell_and_frame_has(seed, n):
     rng = np.random.default_rng(seed)
     mask = (rng.random((7, 20, 3)) < 0.7) & (rng.random((7, 1, 3)) < 0.7)
-    trials = Trials(np.zeros((7, 20, 3)), mask, np.arange(3))
+    trials = Trials((np.zeros((7, 20, 3)),), mask, np.arange(3))
     first, second = trials.alternate()
     np.testing.assert_array_equal(first.mask.astype(int) + second.mask, mask)
     assert (np.minimum(first.available, second.available)[trials.available > 1] > 0).all()

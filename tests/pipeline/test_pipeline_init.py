@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from spikesight.cli import main
 from spikesight.data.dataset import prepare
 from spikesight.pipeline.params import load_params
-from spikesight.readers.read import read_options
+from spikesight.readers.conditions import read_options
 from spikesight.studies.plan import plan
 
 
@@ -106,7 +106,7 @@ def test_the_parameters_ask_only_what_the_recording_supports(design, splits, stu
     assert params.split.kind == splits
     assert set(params.studies) == ALWAYS | studies
 
-    recording, settings = read_options(params.data), params.main_fits([])
+    recording, settings = read_options(params.data)[0], params.main_fits([])
     for name, study in params.studies.items():
         rows = plan(study, params.study_bases([]), params.groups, recording.units)
         # A sweep over cell counts passes the size of the smaller areas.

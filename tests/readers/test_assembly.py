@@ -8,8 +8,9 @@ from planted import AREAS, COUNTS, IDS, MOVIE, TIMES, assert_planted, frame_rows
 
 from spikesight import InputError, read_recording
 from spikesight.cli import options
+from spikesight.readers.conditions import read_options
 from spikesight.readers.options import DataOptions
-from spikesight.readers.read import read_options, source_files
+from spikesight.readers.read import source_files
 
 UNITS = pd.DataFrame({"Cluster ID": IDS, "Region": AREAS, "OSI": [0.1, np.nan, 0.3, 0.4]})
 
@@ -35,7 +36,7 @@ def test_python_command_and_parameters_agree(lab):
     for recording in (
         read_recording("a/kilosort", **lab),
         read_recording(arguments.recording, **options.recording_keywords(arguments)),
-        read_options(DataOptions(recording="a/kilosort", **lab)),
+        read_options(DataOptions(recording="a/kilosort", **lab))[0],
     ):
         assert_planted(recording, areas=True)
         np.testing.assert_array_equal(recording.units["osi"], UNITS["OSI"])

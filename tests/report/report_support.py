@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from spikesight.data.recording import Recording
+from spikesight.data.schedule import Part
 from spikesight.data.stimulus import Stimulus
 from spikesight.evaluation.result import Result
 from spikesight.pipeline import layout, report, study
@@ -78,9 +79,20 @@ def planted_fits(psnr, animals=0, cells=None, split="clips"):
             scores = pd.DataFrame({"psnr": values, "ssim": values / 100, "gain_db": values - 10})
             scores = scores.assign(identification=0.0, pixel_r=0.0, scaled_score=1 - 10 / values)
             scores = scores.assign(mse=1 / values, mean_frame_mse=0.1).rename_axis("frame")
-            results.append(Result({}, np.empty(0), np.empty(0), scores))
+            results.append(Result({"stimuli": {"": len(values)}}, np.empty(0), np.empty(0), scores))
             own = {"split": split, "population": name, "cells": (cells or {}).get(name, 10)}
-            lines.append(SETTINGS | own | {"resampled_animals": animals, **scores.mean()})
+            lines.append(
+                SETTINGS
+                | own
+                | {
+                    "resampled_animals": animals,
+                    "draw": len(lines),
+                    "preparation": None,
+                    **scores.mean(),
+                }
+            )
     table = pd.DataFrame(lines).assign(psnr_low=np.nan, psnr_high=np.nan)
-    stimulus = Stimulus(np.empty((len(values), 1, 1)), 30, False)
-    return Fits.of(table, StudyResults(table, results, pd.DataFrame(), stimulus), symbols(psnr))
+    stimulus = Stimulus(np.empty((len(values), 1, 1)), 30, [Part("", len(values))])
+    return Fits.of(
+        table, StudyResults(table, results, pd.DataFrame(), {("",): stimulus}), symbols(psnr)
+    )

@@ -14,7 +14,6 @@ from joblib import Parallel, delayed
 from study_support import run
 
 import spikesight
-from spikesight.data.dataset import stimulus_of
 from spikesight.decoders.checkpoint import Checkpoint
 from spikesight.decoders.training import FoldFit
 from spikesight.studies.backends import one_process_each, run_all
@@ -247,6 +246,6 @@ def test_a_dask_cluster_that_loses_every_worker_gives_the_serial_tables(
         assert len(finished()) < 40
         assert study.wait(120) == 0
         assert any(client.run(lambda: "spikesight.studies.jobs" in sys.modules).values())
-    table = StudyResults.load(tmp_path / "results.npz", stimulus_of(small)).table
+    table = StudyResults.load(tmp_path / "results.npz", small, {}).table
     expected = serial_table(small, tmp_path, monkeypatch)
     np.testing.assert_array_equal(table.select_dtypes("number"), expected.select_dtypes("number"))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..util.errors import plain_errors
-from . import decode, download, fit, init, inspect, upgrade
+from . import compare, decode, download, fit, init, inspect, upgrade
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -15,7 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--version", action="version", version=f"spikesight {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (inspect, fit, decode, init, upgrade, download):
+    for command in (inspect, fit, decode, compare, init, upgrade, download):
         name = command.__name__.rpartition(".")[2]
         own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(own)

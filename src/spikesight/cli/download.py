@@ -12,8 +12,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", help="where to keep them; may be an existing AllenSDK cache")
     parser.add_argument(
         "--stimulus",
+        action="append",
         metavar="NAME",
-        help="natural_movie_three (default), natural_movie_one or natural_movie_one_more_repeats",
+        help="natural_movie_three (default), natural_movie_one, natural_movie_one_more_repeats or "
+        "natural_scenes; may be repeated",
     )
     parser.add_argument(
         "--area", action="append", metavar="NAME", help="only this area's units; may be repeated"

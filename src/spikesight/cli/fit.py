@@ -2,17 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ..decoders.registry import DECODERS
-from ..decoders.settings import SECTIONS, all_terms
+from ..decoders.settings import all_terms
 from . import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
-    options.add_recording(parser)
-    parser.conflict_handler = "resolve"  # two decoders may have a setting of one name
-    for section in dict.fromkeys([*SECTIONS, *(kind.settings for kind in DECODERS.values())]):
-        options.add_options(parser, section)
+    options.add_fit(parser)
 
 
 def run(arguments: Namespace) -> None:

@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..readers.options import split_name
 from ..util.errors import InputError
 from . import options
 
@@ -24,13 +25,14 @@ def run(arguments: Namespace) -> None:
     out = arguments.out
     if out and (out.suffix.lower() not in PICTURES or out.is_dir()):
         raise InputError(f"--out is {out}. Name a file that ends in {', '.join(PICTURES)}.")
-    if out and arguments.movie and out.resolve().parent == Path(arguments.movie).resolve():
+    movies = [Path(split_name(movie)[1]).resolve() for movie in arguments.movie or ()]
+    if out and out.resolve().parent in movies:
         raise InputError(f"{out} would become a frame of the movie. Name a file in another folder.")
     recording = read_recording(arguments.recording, **options.recording_keywords(arguments))
-    inspection = inspect(recording)
+    inspections = list(map(inspect, recording.stimuli.values()))
     encoding = sys.stdout.encoding or "utf-8"
-    print(describe(inspection).encode(encoding, "replace").decode(encoding))
+    print("\n\n".join(map(describe, inspections)).encode(encoding, "replace").decode(encoding))
     if out:
         from ..report.figures.inspection import save_inspection
 
-        save_inspection(inspection, out)
+        save_inspection(inspections[0], out)

@@ -4,8 +4,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Collection
 from typing import Any
 
-from ..decoders.settings import terms_of
-from ..readers.options import PER_RECORDING, DataOptions
+from ..decoders.registry import DECODERS
+from ..decoders.settings import SECTIONS, terms_of
+from ..readers.options import PER_RECORDING, DataOptions, split_name
+from ..util.errors import InputError
 
 TYPES = {"N": int, "ID": int, "X": float, "HZ": float, "SECONDS": float}
 SINGULAR = {"labels": "label", "areas": "area", "sessions": "session"}
@@ -40,13 +42,26 @@ def add_recording(parser: ArgumentParser, required: bool = True) -> None:
         help="a Kilosort or Phy folder, an Allen cache, or a .nwb, .csv, .tsv, .xlsx, .mat, .npz "
         "or .npy file; several are pooled",
     )
-    add_options(parser, DataOptions, without=("recording", "areas", "allen"))
+    add_options(parser, DataOptions, without=("recording", "areas", "allen", "conditions"))
+
+
+def add_fit(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
+    add_recording(parser)
+    parser.conflict_handler = "resolve"  # two decoders may have a setting of one name
+    for section in dict.fromkeys([*SECTIONS, *(kind.settings for kind in DECODERS.values())]):
+        add_options(parser, section)
 
 
 def recording_keywords(arguments: Namespace) -> dict[str, Any]:
     """The keywords of `read_recording`, whose source is `arguments.recording`."""
     keywords = given(arguments, DataOptions, without=("recording",))
-    for name in PER_RECORDING:
+    if movies := keywords.get("movie"):
+        named = dict(map(split_name, movies))
+        if len(named) < len(movies) or (len(movies) > 1 and "" in named):
+            raise InputError("Give one --movie, or each of several as --movie NAME=FILE.")
+        keywords["movie"] = named.get("", named)
+    for name in (*PER_RECORDING, "stimulus"):
         if len(keywords.get(name, ())) == 1:
             (keywords[name],) = keywords[name]
     return keywords

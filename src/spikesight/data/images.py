@@ -1,6 +1,10 @@
 """Moving between full frames and the thumbnails on which decoders do most of their work."""
 
+from functools import cache
+
 import numpy as np
+
+from .rows import Indexable, by_chunks, chunks
 
 THUMBNAIL_PIXELS = 32 * 32
 CHUNK = 2**24  # pixels converted to float at a time, so that movies stay uint8
@@ -26,13 +30,7 @@ def shrink(frames: np.ndarray) -> np.ndarray:
     rows, columns = map(_resampling, (height, width), thumbnail_shape((height, width)))
     if frames.dtype == np.uint8:
         rows = rows / 255
-    step = max(1, CHUNK // 16 // (height * width))
-    return np.concatenate(
-        [
-            rows @ frames[at : at + step].astype(np.float32) @ columns.T
-            for at in range(0, len(frames), step)
-        ]
-    )
+    return by_chunks(lambda part: rows @ part.astype(np.float32) @ columns.T, frames, CHUNK // 16)
 
 
 def resample(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -40,21 +38,24 @@ def resample(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return rows @ images @ columns.T
 
 
+@cache
 def cosine_basis(n: int) -> np.ndarray:
     """The orthonormal DCT-II, one frequency a row."""
     basis = np.cos(np.pi * np.outer(np.arange(n), np.arange(n) + 0.5) / n)
     return (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32)
 
 
+@cache
 def _resampling(before: int, after: int) -> np.ndarray:
     """The matrix (after, before) that keeps every frequency which both sizes can hold."""
     kept = min(before, after)
     return cosine_basis(after)[:kept].T @ cosine_basis(before)[:kept] * (after / before) ** 0.5
 
 
-def coarse(thumbnails: np.ndarray) -> np.ndarray:
+def coarse(thumbnails: Indexable) -> np.ndarray:
     """Thumbnails at half their size and flattened: enough to choose a decoder's settings by."""
-    return resample(thumbnails, _halved(thumbnails.shape[1:])).reshape(len(thumbnails), -1)
+    shape = _halved(thumbnails.shape[1:])
+    return by_chunks(lambda part: resample(part, shape), thumbnails).reshape(len(thumbnails), -1)
 
 
 def mix(frames: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -71,10 +72,9 @@ def mix(frames: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return mixed.reshape(-1, *frames.shape[1:])
 
 
-def mean_frame(frames: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-    """The mean of uint8 frames, or of those at `rows`, as float32 from 0 to 1."""
-    rows = np.arange(len(frames)) if rows is None else rows
+def mean_frame(frames: Indexable) -> np.ndarray:
+    """The mean of uint8 frames, as float32 from 0 to 1."""
     total = np.zeros(frames.shape[1:], np.uint32)
-    for row in rows:
-        total += frames[row]
-    return (total / (255 * len(rows))).astype(np.float32)
+    for rows in chunks(frames):
+        total += frames[rows].sum(axis=0, dtype=np.uint32)
+    return (total / (255 * len(frames))).astype(np.float32)

@@ -14,6 +14,7 @@ from .settings import PopulationSettings
 from .trials import Trials
 from .validity import Validity
 
+FIRST = "first"  # stands for the first stimulus that is not held out
 MAX_RESAMPLED_SHARE = 1 / 4  # of a population's cells; a larger draw cannot favour any animal
 
 
@@ -39,9 +40,30 @@ def units_in(units: pd.DataFrame, areas: Sequence[str]) -> np.ndarray:
     return np.flatnonzero(labels.isin(wanted or present))
 
 
+def pool_of(units: pd.DataFrame, settings: PopulationSettings) -> np.ndarray:
+    """Positions of the units that cells are drawn from."""
+    pool = units_in(units, settings.area)
+    if settings.preparation is None:
+        return pool
+    if settings.preparation not in (known := preparations(units)):
+        raise UnsupportedFit(
+            f"There is no preparation {settings.preparation!r}. The unit table's `session` column "
+            f"names {', '.join(known) or 'none'}."
+        )
+    pool = pool[units["session"].iloc[pool].astype(str) == settings.preparation]
+    if not len(pool):
+        raise UnsupportedFit(f"{settings.preparation} has no cell in {' + '.join(settings.area)}.")
+    return pool
+
+
+def preparations(units: pd.DataFrame) -> list[str]:
+    """The retinas or animals that the unit table tells apart."""
+    return list(units["session"].astype(str).unique()) if "session" in units else []
+
+
 def choose_units(units: pd.DataFrame, settings: PopulationSettings, seed: int) -> np.ndarray:
     """Positions of the cells to decode. A draw of few cells is part of the same draw of more."""
-    pool = units_in(units, settings.area)
+    pool = pool_of(units, settings)
     if settings.cells is None:
         return pool
     name = " + ".join(settings.area) or "The recording"
@@ -69,7 +91,7 @@ def resampled_animals(units: pd.DataFrame, settings: PopulationSettings) -> int:
     """How many animals the draws of cells resample; 0 if they do not."""
     if not (settings.resample_animals and settings.cells and "session" in units):
         return 0
-    animals = units["session"].iloc[units_in(units, settings.area)].astype(str).nunique()
+    animals = units["session"].iloc[pool_of(units, settings)].astype(str).nunique()
     return animals if animals > 1 else 0
 
 
@@ -84,8 +106,31 @@ def choose_trials(trials: Trials, settings: PopulationSettings, seed: int) -> Tr
     return trials.draw(settings.trials, random_seed("trials", settings, seed))
 
 
+def choose_stimuli(recording: Recording, names: Sequence[str], test: str | None) -> Recording:
+    """The stimuli that a fit uses: the test stimulus first, so that its frames keep their
+    numbers, and pictures last.
+    """
+    known = recording.stimuli
+    first = next((name for name in known if name != test), recording.name)
+    wanted = [first if name == FIRST and name not in known else name for name in names]
+    for name in filter(None, [test, *wanted]):
+        if name not in known:
+            there = f"Choose from: {', '.join(known)}" if recording.name else "Join several"
+            raise UnsupportedFit(f"The recording has no stimulus {name!r}. {there}.")
+    rest = [name for name in dict.fromkeys(wanted or known) if name != test]
+    if not rest:
+        raise UnsupportedFit(f"Holding out {test!r} leaves no stimulus to train on. Add another.")
+    order = [*filter(None, [test]), *sorted(rest, key=lambda name: known[name].still_images)]
+    if order == list(known):
+        return recording
+    chosen = Recording.of_stimuli({name: known[name] for name in order})
+    return replace(chosen, simulated=recording.simulated, provenance=recording.provenance)
+
+
 def behaviour_as_units(recording: Recording) -> Recording:
     """The recording with running speed, pupil size and the like in place of its cells."""
+    if recording.others:
+        return recording.for_each_stimulus(behaviour_as_units)
     if not recording.behaviour:
         raise UnsupportedFit(
             "The recording has no running speed or pupil size. Give them as `behaviour`."
@@ -101,17 +146,3 @@ def behaviour_as_units(recording: Recording) -> Recording:
         interval_counts=None,
         example_spikes=None,
     )
-
-
-def windowed(counts: np.ndarray, frames: np.ndarray, lags: range) -> np.ndarray:
-    """The responses (frames, lags, units) that decode `frames`; NaN past the movie's ends."""
-    source = frames[:, None] + np.asarray(lags)
-    responses = counts[source.clip(0, len(counts) - 1)]
-    responses[(source < 0) | (source >= len(counts))] = np.nan
-    return responses
-
-
-def recorded_frames(counts: np.ndarray, lags: range) -> np.ndarray:
-    """Whether any cell was recorded during each frame's window."""
-    any_cell = np.where(np.isnan(counts).all(axis=1, keepdims=True), np.nan, 0.0)
-    return ~np.isnan(windowed(any_cell, np.arange(len(counts)), lags)).all(axis=(1, 2))

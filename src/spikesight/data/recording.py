@@ -110,9 +110,16 @@ class Recording:
     @property
     def latency(self) -> float | None:
         """Seconds by which counting was delayed; None if the spikes came counted, or it varies."""
-        parts = self.provenance.get("recordings", {"": self.provenance}).values()
-        latencies = {part.get("latency") for part in parts}
-        return latencies.pop() if len(latencies) == 1 else None
+        return self._noted("latency")
+
+    @property
+    def blank(self) -> list[float] | None:
+        """Seconds before and after each pulse in which spikes were dropped, if any were."""
+        return self._noted("blank")
+
+    def _noted(self, name: str) -> Any:
+        first, *rest = self.provenance.get("recordings", {"": self.provenance}).values()
+        return first.get(name) if all(part.get(name) == first.get(name) for part in rest) else None
 
     @property
     def recorded(self) -> Validity:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .images import resample
+from .rows import Rows
 from .stimulus import Stimulus
 from .training_set import filled, is_fast, training_mean
 
@@ -24,13 +25,17 @@ class Window(NamedTuple):
 
 
 def response_window(stimulus: Stimulus, counts: np.ndarray, train: np.ndarray) -> Window:
-    """From mean counts (frames, units). Only the `train` frames and their counts are used."""
+    """From mean counts (bins, units). Only the `train` frames and their counts are used."""
+    schedule = stimulus.schedule
+    if schedule.is_picture[train].all():
+        return Window(range(schedule.most_bins), 0)
+    train, counts = train[~schedule.is_picture[train]], schedule.per_frame(counts)
     longest = min(round(stimulus.in_frames(LONGEST_SECONDS)), MAX_LAG, len(train) // 20)
     usual = min(round(stimulus.in_frames(USUAL_SECONDS)), longest)
     if longest < 1:
         return Window(range(1), 0)
     train = train[:MAX_FRAMES]
-    fast = is_fast(stimulus.thumbnails[train])
+    fast = is_fast(Rows.of(stimulus.thumbnails, train))
     before = max(longest, 8)
     power = _power_by_lag(stimulus, counts, train, range(-before, longest + 1), fast)
     chance, response = power[:before], power[before:] - np.median(power[:before])
@@ -49,7 +54,7 @@ def _power_by_lag(
     stimulus: Stimulus, counts: np.ndarray, train: np.ndarray, lags: range, fast: bool
 ) -> np.ndarray:
     """The mean squared correlation between the frames' features and the responses that follow."""
-    features = stimulus.preview[train]
+    features, time = stimulus.preview[train], stimulus.schedule.time[train]
     responses = np.sqrt(counts[train, :: max(1, counts.shape[1] // MAX_UNITS)])
     responses = filled(responses, training_mean(responses))
     if not fast:
@@ -59,15 +64,15 @@ def _power_by_lag(
         contrast = resample(np.abs(thumbnails - resample(brightness, thumbnails.shape[1:])), small)
         both = np.concatenate([brightness, 2 * contrast], axis=1).reshape(len(train), -1)
         # Changes over two frames, since the movie's slow drift would blur the timing.
-        changed = train[2:] - train[:-2] == 2
+        changed = time[2:] - time[:-2] == 2
         both, responses = ((x[2:] - x[:-2])[changed] for x in (both, responses))
-        train = train[2:][changed]
+        time = time[2:][changed]
         features = both @ np.linalg.eigh(both.T @ both)[1][:, -SLOW_FEATURES:]
     power = np.zeros(len(lags))
-    if len(train) < 2:
+    if len(time) < 2:
         return power
     features, responses = ((x - x.mean(0)) / (x.std(0) + 1e-6) for x in (features, responses))
     for at, lag in enumerate(lags):
-        _, shown, counted = np.intersect1d(train + lag, train, True, return_indices=True)
+        _, shown, counted = np.intersect1d(time + lag, time, True, return_indices=True)
         power[at] = np.mean((features[shown].T @ responses[counted]) ** 2) / max(len(shown), 1)
     return power

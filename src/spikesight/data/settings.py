@@ -17,6 +17,7 @@ from ..util.validation import (
     lower_case,
     option,
 )
+from .region import Region, parse_region
 
 MAX_WINDOW = 64
 
@@ -31,7 +32,9 @@ def _parse_window(value: Any) -> tuple[int, int]:
     return first, last
 
 
-SplitKind = Annotated[Literal["frames", "clips", "repeats", "clips+repeats"], Parsed(lower_case)]
+SplitKind = Annotated[
+    Literal["frames", "clips", "repeats", "clips+repeats", "stimuli"], Parsed(lower_case)
+]
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class PopulationSettings(Section):
     source: Literal["spikes", "behaviour"] = option("spikes", "NAME", "spikes or behaviour")
     draw: Natural = option(0, "N", "another random draw of cells and trials")
     resample_animals: bool = option(False, help="weight the animals at random in that draw")
+    preparation: str | None = option(None, "NAME", "only this retina or animal (default: all)")
+    stimuli: Names = option((), "NAME", "of several, use this one (default: all)", repeats=True)
 
     @property
     def lags(self) -> range:
@@ -66,7 +71,7 @@ class PopulationSettings(Section):
 
 @dataclass(frozen=True)
 class SplitSettings(Section):
-    """what to hold out"""
+    """what to hold out and score"""
 
     kind: SplitKind = option("clips", "NAME", "clips (default), frames, repeats or clips+repeats")
     gap: Natural | None = option(
@@ -75,14 +80,21 @@ class SplitSettings(Section):
     folds: Annotated[Whole, Interval(ge=2, le=50)] = option(
         5, "N", "cross-validate clips in N folds (default: 5)"
     )
-    max_folds: Count | None = option(None, "N", "fit only the first N folds")
+    max_folds: Count | None = option(
+        None, "N", "fit only the first N folds (default: 50,000 frames)"
+    )
     test_frames: Annotated[tuple[Natural, ...], Parsed(as_tuple)] = option(
         (), "FILE", "frame numbers from 0, one a line"
+    )
+    test_stimulus: str | None = option(None, "NAME", "hold out this stimulus, and train on others")
+    test_trials: Count | None = option(None, "N", "test on means of N trials (default: of all)")
+    region: Annotated[Region, Parsed(parse_region)] | None = option(
+        None, "REGION", "score only TOP,BOTTOM,LEFT,RIGHT, a mask file, or `covered`"
     )
 
     @property
     def holds_out_clips(self) -> bool:
-        return self.kind in ("clips", "clips+repeats")
+        return self.kind in ("clips", "clips+repeats", "stimuli")
 
     @property
     def holds_out_repeats(self) -> bool:

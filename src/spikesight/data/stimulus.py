@@ -1,6 +1,6 @@
 """The movie at its working size, with what many fits of it can share."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -8,8 +8,10 @@ import numpy as np
 
 from ..util.fingerprint import fingerprint
 from .images import coarse, shrink
+from .schedule import Part, Schedule
 
 ASSUMED_FRAME_RATE = 30.0
+LATEST = 5  # large results that are kept: one for each fold
 
 Shared = TypeVar("Shared")
 
@@ -17,11 +19,13 @@ Shared = TypeVar("Shared")
 class Stimulus:
     """uint8 frames (frames, height, width), and a memory of results that depend on them alone."""
 
-    def __init__(self, frames: np.ndarray, frame_rate: float | None, still_images: bool) -> None:
+    def __init__(self, frames: np.ndarray, frame_rate: float | None, parts: Sequence[Part]) -> None:
         self.frames = frames
         self.frame_rate = frame_rate
-        self.still_images = still_images
+        self.schedule = Schedule(parts)
+        self.still_images = all(part.still_images for part in parts)
         self._shared: dict[Hashable, Any] = {}
+        self._latest: dict[Hashable, Any] = {}
 
     @cached_property
     def thumbnails(self) -> np.ndarray:
@@ -43,3 +47,9 @@ class Stimulus:
         if key not in self._shared:
             self._shared[key] = compute()
         return self._shared[key]
+
+    def shared_latest(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
+        """The same, for results too large to keep them all."""
+        if key not in self._latest:
+            self._latest = dict(list(self._latest.items())[1 - LATEST :]) | {key: compute()}
+        return self._latest[key]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -106,6 +106,7 @@ def flat_state(part: Any) -> dict[str, np.ndarray]:
 
 
 def restored(kind: Any, state: dict[str, np.ndarray]) -> Any:
-    return kind(
-        *(state[f.name] if f.name in state else members(state, f.name) for f in fields(kind))
-    )
+    """From a `flat_state`. A field with a default may be absent, as in earlier formats."""
+    needed = [field.name for field in fields(kind) if field.default is MISSING]
+    plain = {name: array for name, array in state.items() if "/" not in name}
+    return kind(**{name: members(state, name) for name in needed} | plain)

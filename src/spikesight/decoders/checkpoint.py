@@ -6,16 +6,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..data.dataset import Design
-from ..data.population import windowed
+from ..data.design import Design, completed
+from ..data.schedule import Schedule
 from ..data.trials import Trials
 from ..util.files import PathLike, members, read_archive, write_archive
 from .base import Decoder
 from .settings import FitSettings, decoder_kind
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ARRAYS = ("test_counts", "preview", "mean_frame")
-UNKNOWN_IN_FORMAT_1 = {"frame_rate": None, "still_images": False, "latency": None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +33,22 @@ class Checkpoint:
     preview: np.ndarray
     mean_frame: np.ndarray
 
-    def reconstruct(self, fold: int, counts: np.ndarray, frames: np.ndarray) -> np.ndarray:
-        """Decode `frames` from mean counts (frames, units) with one fold's decoder."""
-        lags = self.design.split.windows[fold].lags
-        return self.decoders[fold].predict_at(windowed(counts, frames, lags), frames)
+    def reconstruct(
+        self, fold: int, counts: np.ndarray, frames: np.ndarray, schedule: Schedule | None = None
+    ) -> np.ndarray:
+        """Decode `frames` from mean counts (bins, units) with one fold's decoder.
+
+        `schedule` is that of the counts, if they are not of the stimuli that were fitted.
+        """
+        schedule = schedule or self.design.split.schedule
+        responses = schedule.windowed(counts, frames, self.design.split.choices[fold].lags)
+        return self.decoders[fold].predict_at(responses, schedule.time[frames])
+
+    def tested_on(self, frames: np.ndarray) -> Self:
+        """With only these of its test frames, and the folds that have any."""
+        split, kept = self.design.split.tested_on(frames)
+        design = replace(self.design, split=split)
+        return replace(self, design=design, decoders=[self.decoders[number] for number in kept])
 
     def loss_curve(self) -> pd.DataFrame:
         """The loss after each epoch, or of each setting tried, averaged over folds."""
@@ -49,7 +60,7 @@ class Checkpoint:
         header["fit"] = self.settings.described()
         arrays |= {name: getattr(self, name) for name in ARRAYS}
         if self.trials:
-            arrays |= {f"trials/{name}": array for name, array in vars(self.trials).items()}
+            arrays |= {f"trials/{name}": array for name, array in self.trials.stored().items()}
         for fold, decoder in enumerate(self.decoders):
             arrays |= {f"decoder/{fold}/{name}": array for name, array in decoder.state().items()}
         write_archive(path, "checkpoint", FORMAT_VERSION, header, arrays)
@@ -57,14 +68,13 @@ class Checkpoint:
     @classmethod
     def load(cls, path: PathLike) -> Self:
         header, arrays = read_archive(path, "checkpoint", FORMAT_VERSION)
-        design, fit = Design.from_stored(UNKNOWN_IN_FORMAT_1 | header, arrays), header["fit"]
+        design, fit = Design.from_stored(completed(header, arrays), arrays), header["fit"]
         kind = decoder_kind(fit["decoder"], design.split.settings, str(path))
-        own = FitSettings.of({"decoder": kind.name, "seed": fit["seed"]}, str(path), fit)
-        settings = replace(own, population=design.population, split=design.split.settings)
+        settings = FitSettings.of({"decoder": kind.name, "seed": fit["seed"]}, str(path), fit)
+        settings = replace(settings, population=design.population, split=design.split.settings)
         decoders = [
             kind.load().from_state(members(arrays, f"decoder/{fold}"))
             for fold in range(len(design.split.folds))
         ]
-        trials = members(arrays, "trials")
-        stored = (arrays[name] for name in ARRAYS)
-        return cls(design, settings, decoders, Trials(**trials) if trials else None, *stored)
+        trials = Trials.from_stored(own) if (own := members(arrays, "trials")) else None
+        return cls(design, settings, decoders, trials, *(arrays[name] for name in ARRAYS))

@@ -1,13 +1,16 @@
 """Ridge regression from responses to pixels: linear, or with a radial basis kernel."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ..data.images import coarse, cosine_basis, mean_frame, mix, resample
+from ..data.rows import Indexable, Rows, by_chunks, chunks
 from ..data.training_set import TrainingSet, filled, is_fast, thinned, training_mean
 from .base import Decoder, Run
 
@@ -16,7 +19,7 @@ MAX_LANDMARKS = 2048  # exact up to this many frames or inputs; Nyström's appro
 FRAMES_PER_FEATURE = 5  # past this, a fifth of the movie is cheaper to draw feature by feature
 MAX_NOISE_PIXELS = 64 * 64  # a fast stimulus up to this size is regressed on its own pixels
 CONTRASTS = np.linspace(0, 1, 5)  # of the mean frame, in each band
-ROWS_AT_A_TIME = 8192
+SAMPLE_ROWS = 4096  # enough for means, and to choose the penalties by
 
 
 def lag_basis(n_lags: int, n_filters: int | None = None) -> np.ndarray:
@@ -26,7 +29,7 @@ def lag_basis(n_lags: int, n_filters: int | None = None) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Square-rooted, standardised responses, through a kernel if there are `landmarks`.
+    """Standardised responses, to the power `exponent`, through a kernel if there are `landmarks`.
 
     centre: (temporal filters, units).
     decay: of the radial basis kernel; 0 for the linear kernel.
@@ -39,33 +42,41 @@ class Features:
     decay: np.ndarray
     landmarks: np.ndarray
     whitening: np.ndarray
+    exponent: Any = field(default=0.5, kw_only=True)
 
     @classmethod
     def of(cls, data: TrainingSet, decay: float) -> "Features":
-        n_rows, n_lags, n_units = data.responses.shape
+        n_rows, n_lags, n_units = data.lazy_responses.shape
         n_filters = len(lag_basis(n_lags))
-        if is_fast(data.thumbnails):  # every lag, as far as the solution stays exact
+        if is_fast(data.lazy_thumbnails):  # every lag, as far as the solution stays exact
             n_filters = max(n_filters, MAX_LANDMARKS // n_units)
-        fill, unset = training_mean(data.responses), np.zeros(0, np.float32)
-        filtered = lag_basis(n_lags, n_filters) @ np.sqrt(filled(data.responses, fill))
+        sample = Rows.of(data.as_tested, thinned(np.arange(n_rows), SAMPLE_ROWS))
+        fill, unset = training_mean(data.lazy_responses), np.zeros(0, np.float32)
+        basis = lag_basis(n_lags, n_filters)
+        filtered = by_chunks(lambda part: basis @ filled(part, fill) ** data.exponent, sample)
         # One scale for all of a unit's filters, so that the faster, noisier ones count less.
-        scale = (filtered[:, 0].std(axis=0) + 1e-6) * n_units**0.5
-        model = Features(fill, filtered.mean(axis=0), scale, np.array(float(decay)), unset, unset)
+        spread = filtered[:, 0].std(axis=0)
+        scale = np.where(spread > 1e-6, spread, np.float32(np.inf)) * n_units**0.5
+        own = filtered.mean(axis=0), scale, np.array(float(decay))
+        model = Features(fill, *own, unset, unset, exponent=np.array(data.exponent))
         count = min(n_rows, MAX_LANDMARKS)
         if not decay and model.centre.size <= count:
             return model
         rows = np.linspace(0, n_rows - 1, count).round().astype(int)
-        model = replace(model, landmarks=model._inputs(data.responses[rows]))
+        model = replace(
+            model, landmarks=by_chunks(model._inputs, Rows.of(data.lazy_responses, rows))
+        )
         root = np.linalg.cholesky(model._kernel(model.landmarks) + 1e-3 * np.eye(count))
-        return replace(model, whitening=np.linalg.inv(root).T.astype(np.float32))
+        return replace(model, whitening=lapack.dtrtri(root, lower=True)[0].T.astype(np.float32))
 
-    def features(self, responses: np.ndarray) -> np.ndarray:
-        inputs = self._inputs(responses)
-        return self._kernel(inputs) @ self.whitening if self.landmarks.size else inputs
+    def features(self, responses: Indexable) -> np.ndarray:
+        if not self.landmarks.size:
+            return by_chunks(self._inputs, responses)
+        return by_chunks(lambda part: self._kernel(self._inputs(part)) @ self.whitening, responses)
 
     def _inputs(self, responses: np.ndarray) -> np.ndarray:
         basis = lag_basis(responses.shape[1], len(self.centre))
-        filtered = basis @ np.sqrt(filled(responses, self.fill))
+        filtered = basis @ filled(responses, self.fill) ** float(self.exponent)
         return ((filtered - self.centre) / self.scale).reshape(len(responses), -1)
 
     def _kernel(self, inputs: np.ndarray) -> np.ndarray:
@@ -77,24 +88,27 @@ class Features:
 
 
 class Solutions:
-    """Ridge from `features` to the `rows` of `images`, at any penalty, in cosine coefficients."""
+    """Ridge from some `rows` of `features` to `images`, at any penalty, in cosine coefficients."""
 
-    def __init__(self, features: np.ndarray, images: np.ndarray, rows: np.ndarray) -> None:
-        self.centre = features.mean(axis=0)
-        features = features - self.centre
-        values, self.axes = np.linalg.eigh(features.T @ features)
-        self.values = values.clip(0)
-        padded = np.c_[features, np.full(len(rows), 1 / len(rows), np.float32)]
-        sums = np.zeros((padded.shape[1], *images.shape[1:]), np.float32)
-        for at in range(0, len(rows), ROWS_AT_A_TIME):
-            part = slice(at, at + ROWS_AT_A_TIME)
-            sums += np.tensordot(padded[part].T, _levels(images[rows[part]]), 1)
-        spectra = _spectra(sums)
+    def __init__(self, features: np.ndarray, images: Indexable, rows: np.ndarray) -> None:
+        own, n_features = Rows.of(features, rows), features.shape[1]
+        self.centre = training_mean(own)
+        gram = np.zeros((n_features, n_features), np.float32)
+        sums = np.zeros((n_features + 1, *images.shape[1:]), np.float32)
+        for part in chunks(own):
+            centred, levels = own[part] - self.centre, _levels(images[rows[part]])
+            gram += centred.T @ centred
+            sums[:-1] += np.tensordot(centred.T, levels, 1)
+            sums[-1] += levels.sum(axis=0) / len(rows)
+        values, self.axes = np.linalg.eigh(gram)
+        self.values, spectra = values.clip(0), _spectra(sums)
         self.loadings, self.mean = self.axes.T @ spectra[:-1], spectra[-1]
 
-    def changes(self, features: np.ndarray, penalty: float) -> np.ndarray:
-        """From the mean, (rows, coefficients)."""
-        return (features - self.centre) @ self.axes / (self.values + penalty) @ self.loadings
+    def changes(self, features: np.ndarray) -> Iterator[np.ndarray]:
+        """From the mean, (rows, coefficients), at each of `PENALTIES`."""
+        along_axes = (features - self.centre) @ self.axes
+        for penalty in PENALTIES.tolist():
+            yield along_axes / (self.values + penalty) @ self.loadings
 
     def weights(self, penalties: np.ndarray) -> np.ndarray:
         return self.axes @ (self.loadings / (self.values[:, None] + penalties.astype(np.float32)))
@@ -120,12 +134,13 @@ class KernelRidgeDecoder(Features, Decoder):
         errors = np.array([_dual_errors(candidate, data) for candidate in candidates])
         best, penalty = np.unravel_index(errors.argmin(), errors.shape)
 
-        features = candidates[best].features(data.responses)
+        features = candidates[best].features(data.lazy_responses)
         mean = features.mean(axis=0)
         features -= mean
         gram = features.T @ features + PENALTIES[penalty] * np.eye(features.shape[1])
         solution = np.linalg.inv(gram).astype(np.float32) @ features.T
-        return cls(*vars(candidates[best]).values(), mean, solution, data.frames, errors.ravel())  # type: ignore[call-arg]
+        own = {"feature_mean": mean, "solution": solution, "frames": data.frames}
+        return cls(**vars(candidates[best]), **own, losses=errors.ravel())
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
         features = self.features(responses) - self.feature_mean
@@ -153,13 +168,13 @@ class RecallingRidgeDecoder(KernelRidgeDecoder):
 
 def _dual_errors(model: Features, data: TrainingSet) -> np.ndarray:
     """The mean squared error at each penalty."""
-    validation, targets = data.validation, coarse(data.thumbnails)[:, None]
-    fit, errors = model.features(validation.fit_responses), []
+    validation, targets = data.validation, coarse(data.lazy_thumbnails)[:, None]
+    fit, errors = model.features(validation.lazy_fit), []
     for fit_rows, check_rows in validation.folds:
-        solutions, rows = Solutions(fit[fit_rows], targets, fit_rows), thinned(check_rows)
-        check = model.features(validation.check_responses[rows])
+        solutions, rows = Solutions(fit, targets, fit_rows), thinned(check_rows)
+        check = model.features(validation.lazy_check[rows])
         truth = _spectra(targets[rows]) - solutions.mean
-        errors.append([(solutions.changes(check, p) - truth) ** 2 for p in PENALTIES.tolist()])
+        errors.append([(changes - truth) ** 2 for changes in solutions.changes(check)])
     return np.concatenate(errors, axis=1).mean(axis=(1, 2))
 
 
@@ -183,35 +198,39 @@ class RidgeDecoder(Features, Decoder):
         return cls.with_validation(data)[0]
 
     @classmethod
-    def with_validation(cls, data: TrainingSet) -> tuple[Self, np.ndarray, np.ndarray]:
-        """Also the first inner fold's background, and the changes that it predicts from that."""
-        shape, validation = data.frames.shape[1:], data.validation
-        is_noise = math.prod(shape) <= MAX_NOISE_PIXELS and is_fast(data.thumbnails)
-        images = data.frames if is_noise else data.thumbnails
+    def with_validation(cls, data: TrainingSet) -> tuple["RidgeDecoder", "RidgeDecoder"]:
+        """Also the first inner fold's decoder, which draws at the size that was regressed."""
+        shape, validation = data.lazy_frames.shape[1:], data.validation
+        is_noise = math.prod(shape) <= MAX_NOISE_PIXELS and is_fast(data.lazy_thumbnails)
+        images = data.lazy_frames if is_noise else data.lazy_thumbnails
         model, band = Features.of(data, 0), _bands(images.shape[1:])
-        fit, errors, inner = model.features(validation.fit_responses), [], []
+        features, errors, inner = model.features(validation.lazy_fit), [], []
         for fit_rows, check_rows in validation.folds:
-            solutions = Solutions(fit[fit_rows], images, fit_rows)
-            check = model.features(validation.check_responses[check_rows])
-            errors.append(_band_errors(solutions, check, _spectra(images[check_rows]), band))
-            inner.append((solutions, check))
+            inner.append(Solutions(features, images, fit_rows))
+            rows = thinned(check_rows, SAMPLE_ROWS)
+            check = model.features(Rows.of(validation.lazy_check, rows))
+            errors.append(_band_errors(inner[-1], check, _spectra(images[rows]), band))
         losses = _smoothed(np.sum(errors, axis=0))
         chosen = np.unravel_index(losses.reshape(-1, losses.shape[2]).argmin(0), losses.shape[:2])
         penalties, contrasts = PENALTIES[chosen[0]][band], CONTRASTS[chosen[1]][band]
         contrasts[0] = 1  # the grey level
 
-        features = model.features(data.responses)
-        whole = Solutions(features, images, np.arange(len(images)))
-        mean = mean_frame(data.frames)
-        detail = mean - resample(_images(whole.mean[None], images), shape)[0]
-        background = resample(_images(whole.mean[None] * contrasts, images), shape)[0]
-        background = (background + contrasts[-1] * detail).astype(np.float32)
-        own = whole.centre, _images(whole.weights(penalties), images), background
-        decoder = cls(*vars(model).values(), *own, losses.min(axis=1).mean(axis=1))  # type: ignore[call-arg]
+        def decoder(solutions: Solutions) -> RidgeDecoder:
+            return cls(
+                **vars(model),
+                feature_mean=solutions.centre,
+                weights=_images(solutions.weights(penalties), images),
+                background=_images(solutions.mean[None] * contrasts, images)[0],
+                losses=losses.min(axis=1).mean(axis=1),
+            )
 
-        solutions, check = inner[0]
-        changes = _images((check - solutions.centre) @ solutions.weights(penalties), images)
-        return decoder, _images(solutions.mean[None] * contrasts, images)[0], changes
+        if data.lazy_responses is not validation.lazy_fit:
+            features = model.features(data.lazy_responses)
+        whole = Solutions(features, images, np.arange(len(images)))
+        detail = mean_frame(data.lazy_frames) - resample(_images(whole.mean, images), shape)[0]
+        small = decoder(whole)
+        background = resample(small.background[None], shape)[0] + contrasts[-1] * detail
+        return replace(small, background=background.astype(np.float32)), decoder(inner[0])
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
         return resample(self.changes(responses), self.background.shape) + self.background
@@ -232,8 +251,8 @@ def _band_errors(
     offsets = CONTRASTS[:, None] * solutions.mean
     offsets[:, 0] = solutions.mean[0]
     errors = []
-    for penalty in PENALTIES.tolist():
-        rest = truth - solutions.changes(features, penalty)
+    for changes in solutions.changes(features):
+        rest = truth - changes
         squares = (rest**2).sum(axis=0) - 2 * offsets * rest.sum(axis=0) + len(rest) * offsets**2
         errors.append([np.bincount(band, row) for row in squares])
     return np.array(errors)
@@ -262,6 +281,6 @@ def _spectra(images: np.ndarray) -> np.ndarray:
     return (rows @ _levels(images) @ columns.T).reshape(len(images), -1)
 
 
-def _images(spectra: np.ndarray, like: np.ndarray) -> np.ndarray:
+def _images(spectra: np.ndarray, like: Indexable) -> np.ndarray:
     rows, columns = map(cosine_basis, like.shape[1:])
     return rows.T @ spectra.astype(np.float32).reshape(-1, *like.shape[1:]) @ columns

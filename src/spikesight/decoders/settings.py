@@ -42,7 +42,8 @@ class FitSettings:
         if unknown := [term for term in terms if term not in known]:
             problem = f"`{unknown[0]}` is not a setting of a fit. {suggest(unknown[0], known)}"
             raise InputError(located(where, problem))
-        population, split = (_section(kind, terms, where) for kind in SECTIONS[:2])
+        population = _section(PopulationSettings, terms, where)
+        split = _with_test_stimulus(_section(SplitSettings, terms, where), where)
         choice = _section(Choice, terms, where)
         kind = decoder_kind(choice.decoder, split, where)
         if ignored := [term for term in ignored_by(kind, terms) if terms[term] is not None]:
@@ -72,6 +73,11 @@ class FitSettings:
         """The decoder, its settings and the seed, as results and checkpoints list them."""
         own = {self.decoder.section: self.decoder_terms} if self.decoder_terms else {}
         return {"decoder": self.decoder.name, "seed": self.seed, **own}
+
+    def identity(self) -> dict[str, Any]:
+        """The same, with what tells apart the contents of any file that a setting names."""
+        contents = getattr(self.options, "file_digest", None)
+        return self.described() | ({"files": contents()} if contents else {})
 
 
 def terms_of(section: type) -> dict[str, Field]:
@@ -111,6 +117,20 @@ def decoder_kind(decoder: Any, split: SplitSettings, where: str = "") -> Decoder
         )
         raise InputError(located(where, problem))
     return DECODERS[name]
+
+
+def _with_test_stimulus(split: SplitSettings, where: str) -> SplitSettings:
+    """Naming a test stimulus chooses the `stimuli` split."""
+    if split.test_stimulus is None and split.kind != "stimuli":
+        return split
+    if split.test_stimulus is None:
+        problem = "The `stimuli` split holds out one stimulus. Name it as `test_stimulus`."
+    elif split.test_frames or split.kind not in ("clips", "stimuli"):
+        other = "`test_frames`" if split.test_frames else f"the `{split.kind}` split"
+        problem = f"`test_stimulus` and {other} each say what is held out. Leave out one."
+    else:
+        return replace(split, kind="stimuli")
+    raise InputError(located(where, problem))
 
 
 def _section(section: type, terms: Terms, where: str) -> Any:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..data.images import coarse, mix
+from ..data.rows import by_chunks
 from ..data.training_set import TrainingSet, filled, thinned, training_mean
 from .base import Decoder, Run
 
@@ -13,6 +14,7 @@ TIMESCALES = (0, 4, 12, 40, 150)  # frames over which responses are smoothed; 0 
 TEMPERATURES = (0.25, 0.45, 0.7, 1, 1.5, 2.5, 5, 20, 1e6)  # the last gives the mean frame
 RATE_FLOOR = 0.7  # of a unit's mean, so that one stray spike cannot rule a frame out
 NEGLIGIBLE = -14.0  # log posterior, relative to the best frame's
+MAX_LIKELIHOODS = 2**25  # held at a time
 
 
 class Templates(NamedTuple):
@@ -40,11 +42,11 @@ class TemplateDecoder(Decoder):
         fill = training_mean(data.responses)
         validation = data.validation
         fit, check = _flat(validation.fit_responses, fill), _flat(validation.check_responses, fill)
-        repeated = validation.fit_responses is not validation.check_responses
+        repeated = validation.lazy_fit is not data.lazy_responses
         reliability = _reliability(fit, check, validation.check_responses) if repeated else None
         timescales = (0,) if data.time is None else TIMESCALES
         time = np.arange(len(fit)) if data.time is None else data.time
-        targets = coarse(data.thumbnails)
+        targets = coarse(data.lazy_thumbnails)
 
         folds = []
         for fit_rows, every_check in validation.folds:
@@ -67,8 +69,11 @@ class TemplateDecoder(Decoder):
         return cls(slope, offset / temperature, fill, data.frames, losses.ravel())
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
-        likelihood = _flat(responses, self.fill) @ self.slope.T + self.offset
-        return mix(self.frames, _posterior(likelihood))
+        def drawn(part: np.ndarray) -> np.ndarray:
+            return mix(self.frames, _posterior(part @ self.slope.T + self.offset))
+
+        flat = _flat(responses, self.fill)
+        return by_chunks(drawn, flat, MAX_LIKELIHOODS // len(self.slope) * flat.shape[1])
 
 
 def _choose(errors: np.ndarray) -> tuple[tuple[np.intp, ...], np.ndarray]:

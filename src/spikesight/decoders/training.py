@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from ..data.dataset import Dataset
 from ..data.images import mean_frame
-from ..data.population import windowed
+from ..data.rows import Rows, chunks
 from ..data.splits import Fold
 from ..data.training_set import TrainingSet
 from ..util.files import write_arrays
@@ -43,20 +43,21 @@ class FoldFit:
     @cached_property
     def key(self) -> str:
         data = self.dataset.training_set(self.fold)
+        validation, seen = data.validation, [data.lazy_responses]
+        if not self.is_network:
+            seen += [
+                own for own in (validation.lazy_fit, validation.lazy_check) if own is not seen[0]
+            ]
         return fingerprint(
             code_fingerprint(str(self.settings.decoder.module)),
-            self.settings.described(),
+            self.settings.identity(),
             self.dataset.stimulus.fingerprint,
-            [
-                data.first_lag,
-                data.latency,
-                data.time is None,
-                data.whole_clips,
-                data.is_known_movie,
-            ],
+            [data.first_lag, data.latency, data.whole_clips, data.is_known_movie],
+            [data.time is None, None if self.is_network else data.trials],
             self.fold.train,
-            data.responses,
-            *([] if self.is_network else data.validation.arrays()),
+            self.dataset.stimulus.schedule.time[self.fold.train],
+            *([] if self.is_network else [rows for fold in validation.folds for rows in fold]),
+            *(fingerprint(responses[rows]) for responses in seen for rows in chunks(responses)),
         )
 
     @cached_property
@@ -73,7 +74,7 @@ class FoldFit:
         decoder = self._trained(kind, data, run)
         # The training frames, which some decoders hold, are not worth storing again.
         state = decoder.state()
-        names = [name for name, array in state.items() if array is data.frames]
+        names = [name for name, array in state.items() if array is vars(data).get("frames")]
         own = {name: array for name, array in state.items() if name not in names}
         write_arrays(path, own | {"/seconds": self.seconds, "/frames": np.array(names, str)})
         path.with_suffix(".partial.npz").unlink(missing_ok=True)
@@ -81,9 +82,10 @@ class FoldFit:
 
     def predict(self, counts: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """A network's predictions are kept too, being far smaller than its weights."""
-        responses = windowed(counts, frames, self.dataset.design.split.window_of(self.fold).lags)
+        split = self.dataset.design.split
+        responses = split.schedule.windowed(counts, frames, split.choices_of(self.fold).lags)
         if not self.is_network:
-            return self.decoder.predict_at(responses, frames)
+            return self.decoder.predict_at(responses, split.schedule.time[frames])
         path = scratch_dir() / "predictions" / f"{fingerprint(self.key, responses)}.npz"
         if kept := reuse(path):
             self.seconds = float(kept["seconds"])
@@ -131,7 +133,7 @@ def train(
         dataset.trials,
         dataset.test_counts,
         dataset.stimulus.preview.astype(np.float16),
-        mean_frame(dataset.stimulus.frames, frames),
+        mean_frame(Rows.of(dataset.stimulus.frames, frames)),
     )
 
 

@@ -2,20 +2,24 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..data.dataset import stimulus_of
+from ..data.dataset import parts_of, stimulus_of
 from ..data.images import preview_shape, resample
 from ..data.likeness import shared_footage
-from ..data.population import behaviour_as_units
+from ..data.population import behaviour_as_units, choose_stimuli
 from ..data.recording import Recording, same_rate
+from ..data.rows import chunks
+from ..data.schedule import Schedule
 from ..data.splits import Fold, distance_to
 from ..data.stimulus import Stimulus
 from ..data.trials import Trials
 from ..decoders.checkpoint import Checkpoint
 from ..util.errors import InputError
+from ..util.spill import large_zeros, release
 from .comparison import compare_conditions
 from .evaluate import compared
 from .no_spikes import best_smoothing
@@ -32,8 +36,15 @@ def decode_recording(checkpoint: Checkpoint, recording: Recording) -> Result:
             f"{design.frame_rate:.4g} Hz, so their counts and windows differ in length. Give a "
             "recording at that rate, or fit again at this one."
         )
-    trials = matched_trials(checkpoint, recording)
-    counts, frames = trials.mean(), np.arange(recording.n_frames)
+    if recording.blank != design.blank:
+        raise InputError(
+            "The recording and the checkpoint's were not blanked alike, which would pass for a "
+            "difference between them. Use `spikesight compare`, which blanks every condition."
+        )
+    recording = _stimuli_as_fitted(checkpoint, recording)
+    trials, schedule = matched_trials(checkpoint, recording), Schedule(parts_of(recording))
+    counts, frames = trials.mean(), np.arange(len(schedule.time))
+    draw = partial(_reconstruct, checkpoint, counts, schedule)
     details: dict[str, Any] = {
         **checkpoint.settings.described(),
         "cells": len(design.unit_ids),
@@ -43,15 +54,19 @@ def decode_recording(checkpoint: Checkpoint, recording: Recording) -> Result:
         "training_latency": design.latency,
         "recognition": design.split.settings.is_recognition,
     }
-    images = np.zeros((len(frames), *checkpoint.mean_frame.shape), np.float32)
-    if recording.movie is None:
+    images = large_zeros((len(frames), *checkpoint.mean_frame.shape))
+    if any(part.movie is None for part in recording.stimuli.values()):
         source = frames if len(frames) == len(checkpoint.preview) else np.full(len(frames), -1)
-        _reconstruct(checkpoint, counts, source, frames, images)
+        draw(source, frames, images)
         details["not_scored"] = "There is no movie to score against."
         return Result(details, frames, images)
 
     stimulus = _stimulus_like_training(checkpoint, recording)
     source, similar = shared_footage(stimulus.preview, checkpoint.preview, stimulus.still_images)
+    if len(frames) == len(checkpoint.preview) and np.allclose(
+        stimulus.preview, checkpoint.preview, atol=1e-3
+    ):
+        source = frames  # even pictures among movies, which make no runs
     details |= {
         "same_movie": bool(2 * np.count_nonzero(source >= 0) > len(frames)),
         "shared_frames": int(similar.sum()),
@@ -59,12 +74,14 @@ def decode_recording(checkpoint: Checkpoint, recording: Recording) -> Result:
     if details["same_movie"]:
         scored = _score_training_movie(checkpoint, trials, stimulus, source)
         rest = np.setdiff1d(frames, scored.frame) if scored else frames
-        _reconstruct(checkpoint, counts, source, rest, images)
+        draw(source, rest, images)
         if scored:
-            images[scored.frame] = scored.image
+            for rows in chunks(scored.image):
+                images[scored.frame[rows]] = scored.image[rows]
+                release(images)
     else:
-        _reconstruct(checkpoint, counts, source, frames, images)
-        is_new = ~similar & ~np.isnan(counts).all(axis=1)
+        draw(source, frames, images)
+        is_new = ~similar & ~np.isnan(counts).all(axis=1)[schedule.bin]
         if (source >= 0).any():
             is_new &= distance_to(frames[source >= 0], frames) > design.split.gap
         scored = _score_new_footage(checkpoint, images, stimulus, frames[is_new])
@@ -80,6 +97,22 @@ def decode_recording(checkpoint: Checkpoint, recording: Recording) -> Result:
         movie=stimulus.frames,
         checkpoint=None,
     )
+
+
+def _stimuli_as_fitted(checkpoint: Checkpoint, recording: Recording) -> Recording:
+    """Those of the recording's stimuli that were fitted, in that order; all if it has others."""
+    fitted = checkpoint.design.split.schedule.parts
+    names = [part.name for part in fitted if part.name in recording.stimuli]
+    if names and recording.others:
+        recording = choose_stimuli(recording, names, names[0] if names[1:] else None)
+    if all(part.still_images for part in fitted):
+        if recording.bins != fitted[0].bins:
+            raise InputError(
+                f"The recording has {recording.bins} `bins` for each picture, and the checkpoint "
+                f"was fitted with {fitted[0].bins}. Count it in as many."
+            )
+        recording = recording.for_each_stimulus(lambda part: replace(part, still_images=True))
+    return recording
 
 
 def matched_trials(checkpoint: Checkpoint, recording: Recording) -> Trials:
@@ -114,13 +147,14 @@ def _stimulus_like_training(checkpoint: Checkpoint, recording: Recording) -> Sti
             f"The movie's frames are {stimulus.frames.shape[1:]} pixels, and the checkpoint draws "
             f"{checkpoint.mean_frame.shape}. Give a movie of the shape that it was trained on."
         )
-    rate, stills = stimulus.frame_rate, stimulus.still_images
-    return Stimulus(stimulus.frames, rate or design.frame_rate, stills or design.still_images)
+    stimulus.frame_rate = stimulus.frame_rate or design.frame_rate
+    return stimulus
 
 
 def _reconstruct(
     checkpoint: Checkpoint,
     counts: np.ndarray,
+    schedule: Schedule,
     source: np.ndarray,
     frames: np.ndarray,
     images: np.ndarray,
@@ -136,9 +170,12 @@ def _reconstruct(
     for number, weight in enumerate(weights):
         for wanted in map(np.flatnonzero, (held_out[number], ~held_out.any(axis=0))):
             for rows in batches(wanted, step):
-                drawn = checkpoint.reconstruct(number, counts, frames[rows])
+                drawn = checkpoint.reconstruct(number, counts, frames[rows], schedule)
                 images[frames[rows]] += weight[rows, None, None] * drawn
-    images.clip(0, 1, out=images)
+                release(images)
+    for rows in batches(frames, step):
+        images[rows] = images[rows].clip(0, 1)
+        release(images)
 
 
 def _training_previews(checkpoint: Checkpoint) -> np.ndarray:
@@ -159,16 +196,19 @@ def _score_training_movie(
         np.flatnonzero(absent), _training_previews(checkpoint)[absent], strict=True
     ):
         movie[frame] = np.rint(255 * resample(preview[None], movie.shape[1:])[0].clip(0, 1))
-    aligned = Trials(trials.counts[:, own_frame], trials.mask[:, own_frame], trials.group)
-    scored = compare_conditions(
-        checkpoint,
-        aligned.where(~absent[:, None]),
-        Stimulus(movie, stimulus.frame_rate, stimulus.still_images),
-    )
+    schedule = checkpoint.design.split.schedule
+    during = schedule.frame_of_bin
+    bins = stimulus.schedule.bin[own_frame[during]] + np.arange(len(during)) - schedule.bin[during]
+    aligned = trials.reordered(bins, [part.n_frames * part.bins for part in schedule.parts])
+    stimulus = Stimulus(movie, stimulus.frame_rate, schedule.parts)
+    scored = compare_conditions(checkpoint, aligned.where(~absent[during, None]), stimulus)
     if scored is None:
         return None
     per_frame = scored.table.rename(index=dict(enumerate(own_frame))).sort_index()
-    return replace(scored, per_frame=per_frame, frame=own_frame[scored.frame])
+    per_trial = scored.per_trial
+    if per_trial is not None:
+        per_trial = per_trial.rename(index=dict(enumerate(own_frame)), level="frame").sort_index()
+    return replace(scored, per_frame=per_frame, per_trial=per_trial, frame=own_frame[scored.frame])
 
 
 def _score_new_footage(
@@ -178,14 +218,17 @@ def _score_new_footage(
     if not len(frames):
         return None
     nothing, mean = np.arange(0), checkpoint.mean_frame
-    folds = [Fold(nothing, frames)]
+    folds, split, details = [Fold(nothing, frames)], checkpoint.design.split, {}
+    region = split.regions[0]
+    if region is not None:
+        details["region"] = {"kind": str(split.settings.region), "share": float(region.mean())}
     # A constant picture for other footage is tuned by predicting each quarter from the rest.
     every = np.arange(len(checkpoint.preview))
     quarters = [Fold(np.setdiff1d(every, part), part) for part in np.array_split(every, 4)]
     smooth = best_smoothing(_training_previews(checkpoint), quarters).apply(mean)
     references = {
-        name: score(stimulus, folds, constant([picture]), nothing)
+        name: score(stimulus, folds, constant([picture]), nothing, [region])
         for name, picture in {"no_spikes": smooth, "mean_frame": mean}.items()
     }
-    scored = score(stimulus, folds, lambda _, chunk: images[chunk], nothing)
-    return compared(scored, references, stimulus, nothing, {})
+    scored = score(stimulus, folds, lambda _, chunk: images[chunk], nothing, [region])
+    return replace(compared(scored, references, stimulus, nothing, details), region=region)

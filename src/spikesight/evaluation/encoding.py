@@ -10,9 +10,9 @@ import pandas as pd
 from ..data.dataset import Dataset, divide_trials
 from ..data.images import thumbnail_shape
 from ..data.likeness import SIMILAR_PICTURE, distances
-from ..data.population import windowed
+from ..data.rows import Rows
 from ..data.splits import Fold
-from ..data.training_set import thinned
+from ..data.training_set import thinned, training_mean
 from ..decoders.base import Encoder
 from .scores import identification_tolerance
 
@@ -49,29 +49,28 @@ class ReceptiveFields(NamedTuple):
 def fold_encoders(
     dataset: Dataset, models: Sequence[tuple[Encoder, np.ndarray]]
 ) -> list[FoldEncoder]:
-    means = (
-        pd.DataFrame(dataset.counts["train"][f.train]).mean() for f in dataset.design.split.folds
-    )
+    counts = dataset.stimulus.schedule.per_frame(dataset.counts["train"])
     return [
-        FoldEncoder(model, units, mean.fillna(0).to_numpy(np.float32))
-        for (model, units), mean in zip(models, means, strict=True)
+        FoldEncoder(model, units, training_mean(Rows.of(counts, fold.train)))
+        for (model, units), fold in zip(models, dataset.design.split.folds, strict=True)
     ]
 
 
 def encoding_scores(
     dataset: Dataset, encoders: Sequence[FoldEncoder], seed: int
 ) -> tuple[dict[str, float | bool], ReceptiveFields]:
-    split, observed = dataset.design.split, dataset.test_counts
+    split = dataset.design.split
+    observed = split.schedule.per_frame(dataset.test_counts)
     products, hits, chances = np.zeros((4, observed.shape[1])), [], []
     noise = _noise_of_the_mean(dataset, seed)
     for fold, encoder in zip(split.folds, encoders, strict=True):
-        lags = split.window_of(fold).lags
+        lags = range(1) if dataset.stimulus.still_images else split.choices_of(fold).lags
         expected = _around(dataset, encoder, fold, lags)
         seen = ~np.isnan(observed[fold.test])
         a, b = (_centred(counts[fold.test], seen) for counts in (observed, expected))
         own_noise = np.where(seen, noise[fold.test], 0)
         products += [(a * b).sum(0), (a * a).sum(0), (b * b).sum(0), own_noise.sum(0)]
-        hit, chance = _identified(dataset, encoder, fold, lags, expected)
+        hit, chance = _identified(dataset, encoder, fold, lags, (observed, expected))
         hits.append(hit)
         chances.append(chance)
 
@@ -97,7 +96,7 @@ def _around(dataset: Dataset, encoder: FoldEncoder, fold: Fold, lags: range) -> 
     movie, run_in = dataset.stimulus.frames, encoder.model.history - 1
     reach = np.arange(min(lags[0], 0) - run_in, max(lags[-1], 0) + 1)
     frames = np.unique((fold.test[:, None] + reach).clip(0, len(movie) - 1))
-    expected = np.full(dataset.test_counts.shape, np.nan, np.float32)
+    expected = np.full((len(movie), len(encoder.mean_counts)), np.nan, np.float32)
     # Every run starts with its own history, so runs can be joined end to end.
     expected[frames] = encoder.predict(movie[frames])
     return expected
@@ -114,26 +113,34 @@ def _noise_of_the_mean(dataset: Dataset, seed: int) -> np.ndarray:
     hold_out = design.split.settings.holds_out_repeats
     trials = divide_trials(dataset.trials, design.population, hold_out, seed)
     tested = trials["test" if hold_out else "train"]
-    mean, squares = tested.mean(), np.zeros(tested.counts.shape[1:], np.float32)
-    for counts, mask in zip(tested.counts, tested.mask, strict=True):
-        squares += np.where(mask[:, tested.group], counts - mean, 0) ** 2
-    n = tested.available[:, tested.group]
-    return (n > 1) * squares / (n * (n - 1)).clip(1)
+    variances = []
+    for (counts, used), part in zip(
+        tested.each_stimulus(), design.split.schedule.parts, strict=True
+    ):
+        shape = part.n_frames, part.bins, -1
+        mean = used.mean(counts, np.float32)
+        squares = np.zeros_like(mean[:: part.bins])
+        for repeat, mask in zip(counts, used.mask, strict=True):
+            squares += np.where(mask[:, used.group], repeat - mean, 0).reshape(shape).mean(1) ** 2
+        n = used.mask[:, :: part.bins].sum(axis=0, dtype=np.float32)[:, used.group]
+        variances.append((n > 1) * squares / (n * (n - 1)).clip(1))
+    return np.concatenate(variances)
 
 
 def _identified(
-    dataset: Dataset, encoder: FoldEncoder, fold: Fold, lags: range, expected: np.ndarray
+    dataset: Dataset, encoder: FoldEncoder, fold: Fold, lags: range, counts: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether each frame's own expected response is nearest to the observed one, and the chance.
 
-    Rivals are the fold's other test frames, but not those that look alike or are close in time.
+    `counts` are the observed and the expected. Rivals are the fold's other test frames, but not
+    those that look alike or are close in time.
     """
     stimulus = dataset.stimulus
     most = MAX_CANDIDATES * (4 if stimulus.still_images else 1)
     frames = thinned(fold.test, most // 2) if len(fold.test) > most else fold.test
+    schedule = stimulus.schedule.in_frames()
     observed, predicted = (
-        windowed(counts, frames, lags)[:, :, encoder.units]
-        for counts in (dataset.test_counts, expected)
+        schedule.windowed(own, frames, lags)[:, :, encoder.units] for own in counts
     )
     mean, seen = encoder.mean_counts[encoder.units], ~np.isnan(observed)
     a = encoder.model.whitened(np.where(seen, observed, mean)) * seen

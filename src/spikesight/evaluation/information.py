@@ -6,13 +6,14 @@ changes slowly, trends are taken out first, because slow drift predicts where in
 any help from vision.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..data.dataset import Dataset
 from ..data.images import cosine_basis, resample
-from ..data.population import windowed
+from ..data.rows import by_chunks
 from ..data.stimulus import Stimulus
 from ..data.training_set import filled, training_mean
 
@@ -21,23 +22,37 @@ MIN_SEGMENT, MAX_SEGMENT = 3, 45  # frames over which a straight line is taken o
 MAX_BLOCKS = 120
 FRAME_FEATURES = 32
 NOISE_PIXELS = 400
-UNITS_AT_A_TIME = 128
+VALUES_AT_A_TIME = 2**22  # frames × lags × units
 SLOW_POWER = 2.0  # of segments' means, over that of the next frequencies; 1 in white noise
 MAX_FILTERS = 4
 
 
-def information_p_value(dataset: Dataset, seed: int) -> float:
-    n_frames = len(dataset.stimulus.frames)
-    length = int(np.clip(n_frames // 20, MIN_SEGMENT, MAX_SEGMENT))
-    segment = np.arange(n_frames) * max(1, n_frames // length) // n_frames
-    block = segment // -(-(segment[-1] + 1) // MAX_BLOCKS)
+def information_p_value(dataset: Dataset, seed: int, is_other_condition: bool = False) -> float:
+    segment, block = _segments_and_blocks(dataset.stimulus)
     signs = np.random.default_rng(seed).choice([-1.0, 1.0], (SURROGATES + 1, block[-1] + 1))
     signs[0] = 1  # what was observed
-    if dataset.design.split.settings.kind == "repeats":
-        statistic = signs @ _agreement_of_repeats(dataset, segment, block)
+    split = dataset.design.split.settings
+    if split.kind == "repeats":
+        statistics = [signs @ _agreement_of_repeats(dataset, segment, block)]
     else:
-        statistic = ((signs @ _agreement_of_blocks(dataset, segment, block)) * signs).sum(axis=1)
-    return float(np.mean(statistic >= statistic[0] - 1e-9))
+        agreement = _agreement_of_blocks(dataset, segment, block)
+        statistics = [((signs @ agreement) * signs).sum(axis=1)]
+        if split.test_stimulus or is_other_condition:
+            # The training responses may follow their frames although these do not.
+            statistics.append(signs @ agreement.sum(axis=1))
+    return max(float(np.mean(values >= values[0] - 1e-9)) for values in statistics)
+
+
+def _segments_and_blocks(stimulus: Stimulus) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's. None runs from one stimulus into the next."""
+    segments, blocks = [np.array([-1])], [np.array([-1])]
+    for part in stimulus.schedule.parts:
+        length = int(np.clip(part.n_frames // 20, MIN_SEGMENT, MAX_SEGMENT))
+        n_segments = max(1, part.n_frames // length)
+        segment = np.arange(part.n_frames) * n_segments // part.n_frames
+        segments.append(segments[-1][-1] + 1 + segment)
+        blocks.append(blocks[-1][-1] + 1 + segment // math.ceil(n_segments / MAX_BLOCKS))
+    return np.concatenate(segments[1:]), np.concatenate(blocks[1:])
 
 
 def _agreement_of_repeats(dataset: Dataset, segment: np.ndarray, block: np.ndarray) -> np.ndarray:
@@ -68,8 +83,8 @@ def _agreement_of_blocks(dataset: Dataset, segment: np.ndarray, block: np.ndarra
         return result
 
     agreement = np.zeros((n_blocks, n_blocks))
-    for lags in dict.fromkeys(window.lags for window in split.windows):
-        folds = [fold for fold in split.folds if split.window_of(fold).lags == lags]
+    for lags in dict.fromkeys(choices.lags for choices in split.choices):
+        folds = [fold for fold in split.folds if split.choices_of(fold).lags == lags]
         for train, test in _fluctuations(dataset, segment if is_slow else None, lags):
             for fold in folds:
                 agreement += links(test, fold.test) @ links(train, fold.train).T
@@ -89,13 +104,14 @@ def _fluctuations(
     filters = cosine_basis(len(lags))[: MAX_FILTERS if segment is None else 1]
 
     def fluctuation(counts: np.ndarray) -> np.ndarray:
-        responses = np.sqrt(windowed(counts, frames, lags))
+        responses = dataset.stimulus.schedule.windowed(np.sqrt(counts), frames, lags)
         series = (filters @ filled(responses, training_mean(responses))).reshape(len(frames), -1)
         residual = _detrended(series, segment)
         return residual / (residual.std(axis=0) + 1e-4)
 
-    for at in range(0, len(dataset.design.unit_ids), UNITS_AT_A_TIME):
-        units = slice(at, at + UNITS_AT_A_TIME)
+    step = int(np.clip(VALUES_AT_A_TIME // (len(frames) * len(lags)), 8, 128))
+    for at in range(0, len(dataset.design.unit_ids), step):
+        units = slice(at, at + step)
         train = fluctuation(dataset.counts["train"][:, units])
         yield (
             train,
@@ -111,19 +127,25 @@ def _frame_features(stimulus: Stimulus, segment: np.ndarray) -> tuple[np.ndarray
     know of it: a trend mixes frames, and an m-sequence's contrast and coarse layout recur.
     """
     thumbnails, shape = stimulus.thumbnails, stimulus.thumbnails.shape[1:]
-    brightness = resample(thumbnails, tuple(max(2, side // 3) for side in shape))
-    if not (stimulus.still_images or _is_slow(brightness.reshape(len(brightness), -1), segment)):
+    small, schedule = tuple(max(2, side // 3) for side in shape), stimulus.schedule
+    brightness = by_chunks(lambda part: resample(part, small), thumbnails)
+    each = map(schedule.frames_of, range(len(schedule.parts)))
+    if not (schedule.is_picture.any() or any(_is_slow(brightness[f], segment[f]) for f in each)):
         is_small = shape[0] * shape[1] <= NOISE_PIXELS
         pixels = thumbnails.reshape(len(thumbnails), -1) if is_small else stimulus.preview
         return _detrended(pixels, None), False
-    contrast = resample(np.abs(thumbnails - resample(brightness, shape)), brightness.shape[1:])
+    contrast = by_chunks(
+        lambda part: resample(np.abs(part - resample(resample(part, small), shape)), small),
+        thumbnails,
+    )
     both = np.concatenate([brightness, 2 * contrast], axis=1).reshape(len(thumbnails), -1)
     both = _detrended(both, segment)
     variance, axes = np.linalg.eigh(both.T @ both)
     return (both @ axes / (variance.clip(0) + 1e-9) ** 0.25)[:, -FRAME_FEATURES:], True
 
 
-def _is_slow(series: np.ndarray, segment: np.ndarray) -> bool:
+def _is_slow(images: np.ndarray, segment: np.ndarray) -> bool:
+    series = images.reshape(len(images), -1)
     parts = np.split(series - series.mean(axis=0), np.flatnonzero(np.diff(segment)) + 1)
     power = (np.array([cosine_basis(len(part))[:3] @ part for part in parts]) ** 2).sum(axis=(0, 2))
     return bool(power[0] > SLOW_POWER * power[1:].mean())

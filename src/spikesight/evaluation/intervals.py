@@ -80,7 +80,10 @@ class Blocks:
 
 
 def blocks_of(stimulus: Stimulus, frames: np.ndarray, least: int = MIN_BLOCKS) -> Blocks:
-    return Blocks(frames, len(stimulus.frames), stimulus.in_frames(SCENE_SECONDS), least)
+    """Blocks divide the stimuli that were tested, as far as the last of them."""
+    last = stimulus.schedule.part[frames[-1]]
+    memory = stimulus.in_frames(SCENE_SECONDS) * (not stimulus.schedule.is_picture[frames].all())
+    return Blocks(frames, int(np.sum(stimulus.schedule.part <= last)), memory, least)
 
 
 def _dependence(frames: np.ndarray, block: np.ndarray, memory: float) -> tuple[float, float]:

@@ -2,33 +2,46 @@
 
 import numpy as np
 
+from ..data.region import SSIM_WINDOW, whole_windows
+
 MAX_PSNR = 60.0  # dB; an exact frame's is infinite, and rounding to 8 bits alone leaves 59
 # The paper's code got a data range of 2, which scikit-image before 0.20 assumed for floats.
 DATA_RANGES = {"ssim": 1, "ssim_authors": 2}
-WINDOW_PIXELS = 7 * 7
+WINDOW_PIXELS = SSIM_WINDOW**2
 
 
-def frame_scores(shown: np.ndarray, images: np.ndarray) -> dict[str, np.ndarray]:
+def frame_scores(
+    shown: np.ndarray, images: np.ndarray, region: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
     """Each frame's scores, from float32 (frames, height, width) between 0 and 1.
 
-    `pixel_r` is 0 where either picture is uniform.
+    `pixel_r` is 0 where either picture is uniform. With a `region`, which is a mask, only its
+    pixels count, and only those of SSIM's windows that lie wholly in it.
     """
-    similarity = _ssim(shown, images)
-    a, b = shown.reshape(len(shown), -1), images.reshape(len(images), -1)
+    if region is None:
+        similarity = _ssim(shown, images, None)
+        a, b = shown.reshape(len(shown), -1), images.reshape(len(images), -1)
+    else:
+        similarity = _ssim(shown, images, whole_windows(region))
+        a, b = shown[:, region], images[:, region]
     mse = np.mean((a - b) ** 2, axis=1).astype(float)
     varies = (np.ptp(a, axis=1) > 0) & (np.ptp(b, axis=1) > 0)
     a, b = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
     ab, aa, bb = ((x * y).sum(axis=1).astype(float) for x, y in ((a, b), (a, a), (b, b)))
     return {
         "ssim": similarity["ssim"],
-        "psnr": -10 * np.log10(np.maximum(mse, 10 ** (-MAX_PSNR / 10))),
+        "psnr": psnr(mse),
         "pixel_r": varies * ab / np.sqrt(aa * bb + 1e-30),
         "mse": mse,
         "ssim_authors": similarity["ssim_authors"],
     }
 
 
-def _ssim(x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+def psnr(mse: np.ndarray) -> np.ndarray:
+    return -10 * np.log10(np.maximum(mse, 10 ** (-MAX_PSNR / 10)))
+
+
+def _ssim(x: np.ndarray, y: np.ndarray, windows: np.ndarray | None) -> dict[str, np.ndarray]:
     """Wang et al. 2004, with a uniform 7×7 window. Both data ranges share the local moments.
 
     The moments are those of x + y and x - y, which keeps float32 exact where the two agree.
@@ -47,7 +60,8 @@ def _ssim(x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         c1, c2 = (0.01 * data_range) ** 2, (0.03 * data_range) ** 2
         similarity = 1 - light_error / (0.5 * light + c1)
         similarity *= 1 - structure_error / (0.5 * contrast + c2)
-        scores[name] = similarity.mean(axis=(1, 2)).astype(float)
+        mean = similarity.mean((1, 2)) if windows is None else similarity[:, windows].mean(1)
+        scores[name] = mean.astype(float)
     return scores
 
 

@@ -13,9 +13,10 @@ import numpy as np
 from scipy import fft
 
 from ..data.images import mean_frame
+from ..data.rows import Indexable, Rows
 from ..data.splits import Fold, Split
 from ..data.stimulus import Stimulus
-from ..data.training_set import thinned
+from ..data.training_set import thinned, training_mean
 
 BLURS = (0, 0.02, 0.05, 0.1, 0.2, 0.5)  # SD, as a share of the frame's side
 CONTRASTS = (1, 0.8, 0.6, 0.4, 0.2, 0)
@@ -55,27 +56,31 @@ class Blend(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class NoSpikes:
-    """One fold's reference. With no `blend` it is the constant `picture` alone."""
+    """One fold's reference. With no `blend` it is the constant `picture` alone.
 
-    frames: np.ndarray
+    frames: the training frames. train: their times. time: every frame's.
+    """
+
+    frames: Rows
+    time: np.ndarray
     train: np.ndarray
     picture: np.ndarray
     blend: Blend | None
 
     @classmethod
     def fit(cls, stimulus: Stimulus, split: Split, fold: Fold) -> Self:
-        mean = mean_frame(stimulus.frames, fold.train)
+        frames, time = Rows.of(stimulus.frames, fold.train), stimulus.schedule.time
+        mean = mean_frame(frames)
         if split.settings.kind == "repeats":  # the test frames are the training frames
-            return cls(stimulus.frames, fold.train, mean, None)
-        spectra = _spectra(stimulus.thumbnails[fold.train])
+            return cls(frames, time, time[fold.train], mean, None)
+        thumbnails = Rows.of(stimulus.thumbnails, fold.train)
         inner = [
             Fold(fit, thinned(check)) for fit, check in split.inner_folds(fold, CHECKED_FRAMES)
         ]
-        smoothing = best_smoothing(stimulus.thumbnails[fold.train], inner)
-        blend = (
-            None if stimulus.still_images else _best_blend(spectra, fold.train, inner, smoothing)
-        )
-        return cls(stimulus.frames, fold.train, smoothing.apply(mean), blend)
+        smoothing, blend = best_smoothing(thumbnails, inner), None
+        if not (stimulus.still_images or split.settings.test_stimulus):
+            blend = _best_blend(thumbnails, time[fold.train], inner, smoothing)
+        return cls(frames, time, time[fold.train], smoothing.apply(mean), blend)
 
     def draw(self, frames: np.ndarray) -> np.ndarray:
         """float32 (frames, height, width)."""
@@ -83,44 +88,43 @@ class NoSpikes:
         if self.blend is None:
             return images
         memory, blur, fading, picture_weight = self.blend
-        edges, distances = _sides(self.train, frames)
+        edges, distances = _sides(self.train, self.time[frames])
         weights = _weights(distances, fading, picture_weight).astype(np.float32)
         for side, direction in enumerate((-1, 1)):
             for edge in np.unique(edges[side][weights[side] > 1e-4]):
                 rows, shares = _recent(self.train, edge, direction, memory)
-                recent = np.tensordot(shares / 255, self.frames[self.train[rows]], 1)
+                recent = np.tensordot(shares / 255, self.frames[rows], 1)
                 own = edges[side] == edge
                 change = Smoothing(blur).apply(recent - self.picture)
                 images[own] += weights[side, own, None, None] * change
         return images
 
 
-def best_smoothing(images: np.ndarray, folds: Sequence[Fold]) -> Smoothing:
+def best_smoothing(images: Indexable, folds: Sequence[Fold]) -> Smoothing:
     """The smoothing of the mean of some `images` that best predicts the others."""
-    spectra = _spectra(images)
     candidates = [Smoothing(*values) for values in product(BLURS, CONTRASTS)]
     gains = np.array([candidate.gains(images.shape[1:]).ravel() for candidate in candidates])
     losses = np.zeros(len(candidates))
     for fit, check in folds:
-        pictures = gains * spectra[fit].mean(axis=0).ravel()
-        truth = spectra[check].reshape(len(check), -1)
+        pictures = gains * _spectra(training_mean(Rows.of(images, fit))[None])
+        truth = _spectra(images[check])
         errors = (truth**2).sum(axis=1)[:, None] - 2 * truth @ pictures.T + (pictures**2).sum(1)
         losses += _log_error(errors, truth.shape[1]).sum(axis=0)
     return candidates[losses.argmin()]
 
 
 def _best_blend(
-    spectra: np.ndarray, time: np.ndarray, folds: Sequence[Fold], smoothing: Smoothing
+    images: Indexable, time: np.ndarray, folds: Sequence[Fold], smoothing: Smoothing
 ) -> Blend:
     """The error is quadratic in the two sides' weights, so trying more of those is cheap."""
-    shape, flat = spectra.shape[1:], spectra.reshape(len(spectra), -1)
+    shape = images.shape[1:]
     gains = np.array([Smoothing(blur).gains(shape).ravel() for blur in BLURS]).T
     weightings = list(product(FADINGS, PICTURE_WEIGHTS))
     losses = np.zeros((len(MEMORIES), len(weightings), len(BLURS)))
     for fit, check in folds:
-        seen = flat[fit]
-        picture = smoothing.gains(shape).ravel() * seen.mean(axis=0)
-        truth = flat[check] - picture
+        seen = Rows.of(images, fit)
+        picture = smoothing.gains(shape).ravel() * _spectra(training_mean(seen)[None])[0]
+        truth = _spectra(images[check]) - picture
         edges, distances = _sides(time[fit], time[check])
         weights = np.array([_weights(distances, *values) for values in weightings], np.float32)
         a, b = weights[:, 0, :, None], weights[:, 1, :, None]
@@ -167,15 +171,16 @@ def _recent(
 
 
 def _recent_means(
-    images: np.ndarray, time: np.ndarray, edges: np.ndarray, direction: int, memory: float
+    images: Indexable, time: np.ndarray, edges: np.ndarray, direction: int, memory: float
 ) -> np.ndarray:
     distinct, which = np.unique(edges, return_inverse=True)
     recents = (_recent(time, edge, direction, memory) for edge in distinct)
-    return np.array([shares @ images[rows] for rows, shares in recents])[which]
+    means = [np.tensordot(shares, images[rows], 1) for rows, shares in recents]
+    return _spectra(np.array(means))[which]
 
 
 def _spectra(images: np.ndarray) -> np.ndarray:
-    return fft.dctn(images, axes=(1, 2), norm="ortho")
+    return fft.dctn(images, axes=(1, 2), norm="ortho").reshape(len(images), -1)
 
 
 def _log_error(summed: np.ndarray, n_pixels: int) -> np.ndarray:

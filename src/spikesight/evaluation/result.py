@@ -26,6 +26,10 @@ class Result:
     movie: every frame as shown, uint8 (frames, height, width).
     pixel_accuracy: the scaled score at each pixel, (height, width).
     frequency_accuracy: the same at 0, 1, 2… cycles per long side of the frame.
+    per_trial: with `test_trials`, the scores of each `trial` (or set of them) and `frame`. Then
+        `per_frame` is their mean, and `image` is from the first.
+    region, covered: the pixels that were scored and that the cells cover, in most folds, as masks
+        (height, width). `region` is None for the whole frame.
     checkpoint: what `decode` takes. Only a result of `fit` has one.
     encoders: each fold's model of the cells, if the decoder has one. See `FoldEncoder.predict`.
     receptive_fields: a `table` and `maps`, from the first fold's encoder.
@@ -41,6 +45,9 @@ class Result:
     checkpoint: Checkpoint | None = None
     encoders: Sequence[FoldEncoder] = ()
     receptive_fields: ReceptiveFields | None = None
+    per_trial: pd.DataFrame | None = None
+    region: np.ndarray | None = None
+    covered: np.ndarray | None = None
 
     @property
     def table(self) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """How close each reconstruction is to its frame, and how close one gets without spikes."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,20 @@ import pandas as pd
 from joblib import effective_n_jobs
 from scipy import fft
 
-from ..data.images import mean_frame, shrink
+from ..data.coverage import cell_of_pixel
+from ..data.images import mean_frame, shrink, thumbnail_shape
+from ..data.rows import Rows, by_chunks
 from ..data.splits import Fold, Split, nearest
 from ..data.stimulus import Stimulus
+from ..util.fingerprint import fingerprint
 from ..util.interruption import in_threads
+from ..util.spill import large_zeros, release
 from .intervals import Blocks
 from .metrics import MAX_PSNR, frame_scores
 from .no_spikes import NoSpikes
 
 IDENTIFICATION_SECONDS = 1.0
+CANDIDATE_FRAMES = 4096  # among which a frame is identified
 CHUNK_PIXELS = 2**25  # drawn at a time
 PIECE_PIXELS = 2**21  # scored by one thread at a time
 CACHED_PIXELS = 2**16  # in one array operation, so that it stays in the processor's cache
@@ -38,12 +44,14 @@ class Scored:
     table: a row for each test frame, in order, indexed by frame number.
     pixel_error: the mean squared error at each pixel, (height, width).
     spectral_error: the same in each ring of spatial frequency, from 0 cycles per frame up.
+    cell_error: each test frame's mean squared error under each pixel of its thumbnail.
     images: the clipped float32 images of the frames that were asked for.
     """
 
     table: pd.DataFrame
     pixel_error: np.ndarray
     spectral_error: np.ndarray
+    cell_error: np.ndarray
     images: np.ndarray
 
     def summary(self, mean_frame_error: pd.Series, blocks: Blocks) -> dict[str, Any]:
@@ -57,28 +65,66 @@ class Scored:
         return {name: value.value for name, value in estimates.items()} | {"intervals": intervals}
 
 
-def score(stimulus: Stimulus, folds: Sequence[Fold], draw: Predict, keep: np.ndarray) -> Scored:
-    """Score what `draw` makes of each fold's test frames, keeping the images of frames `keep`."""
+def score(
+    stimulus: Stimulus,
+    folds: Sequence[Fold],
+    draw: Predict,
+    keep: np.ndarray,
+    regions: Sequence[np.ndarray | None] | None = None,
+) -> Scored:
+    """Score what `draw` makes of each fold's test frames, keeping the images of frames `keep`.
+
+    regions: each fold's mask of the pixels that count in its table.
+    """
     shape = stimulus.frames.shape[1:]
-    images = np.empty((len(keep), *shape), np.float32)
+    tested = np.sort(np.concatenate([fold.test for fold in folds]))
+    images = large_zeros((len(keep), *shape))
     pixel_error, spectral_error, tables = np.zeros(shape), np.zeros(shape), []
-    n_threads = effective_n_jobs(None)
+    cell_error = np.empty((len(tested), *thumbnail_shape(shape)), np.float16)
     for number, fold in enumerate(folds):
+        region = regions[number] if regions else None
         for frames in batches(fold.test, CHUNK_PIXELS // pixel_error.size):
             drawn = np.clip(draw(number, frames), 0, 1, dtype=np.float32)
             kept = np.isin(frames, keep)
-            images[np.searchsorted(keep, frames[kept])] = drawn[kept]
-            step = PIECE_PIXELS // pixel_error.size
-            pairs = zip(batches(stimulus.frames[frames], step), batches(drawn, step), strict=True)
-            pieces = in_threads(lambda pair: _score_frames(*pair), pairs, n_threads)
-            pixel_error += sum(pixels for _, pixels, _ in pieces)
-            spectral_error += sum(spectrum for _, _, spectrum in pieces)
-            rows = [row for piece, _, _ in pieces for row in piece]
-            columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
-            columns["identification"] = _identified(stimulus, frames, drawn)
-            tables.append(pd.DataFrame(columns, pd.Index(frames, name="frame")))
-    table = pd.concat(tables).sort_index()
-    return Scored(table, pixel_error / len(table), _rings(spectral_error) / len(table), images)
+            images[np.searchsorted(keep, frames[kept])] = drawn if kept.all() else drawn[kept]
+            release(images)
+
+            def piece(rows: np.ndarray) -> tuple[Any, ...]:
+                own = drawn[rows[0] : rows[-1] + 1]  # noqa: B023
+                return _score_frames(stimulus, frames[rows], own, region)  # noqa: B023
+
+            pieces = batches(np.arange(len(frames)), PIECE_PIXELS // pixel_error.size)
+            columns, cells, thumbnails, pixels, spectrum = zip(
+                *in_threads(piece, pieces, effective_n_jobs(None)), strict=True
+            )
+            pixel_error += sum(pixels)
+            spectral_error += sum(spectrum)
+            cell_error[np.searchsorted(tested, frames)] = np.concatenate(cells)
+            found = _identified(stimulus, frames, np.concatenate(thumbnails), region)
+            table = pd.DataFrame(_joined(columns), pd.Index(frames, name="frame"))
+            tables.append(table.assign(identification=found))
+    errors = pixel_error / len(tested), _rings(spectral_error) / len(tested), cell_error
+    return Scored(pd.concat(tables).sort_index(), *errors, images)
+
+
+def averaged(each: Sequence[Scored]) -> Scored:
+    """Over sets of test trials. The first has every test frame, and its images are kept."""
+    first = each[0]
+    if len(each) == 1:
+        return first
+    shares = np.array([len(own.table) for own in each]) / sum(len(own.table) for own in each)
+    cell_error, n_sets = np.zeros(first.cell_error.shape, np.float32), np.zeros(len(first.table))
+    for own in each:
+        rows = first.table.index.get_indexer(own.table.index)
+        cell_error[rows] += own.cell_error
+        n_sets[rows] += 1
+    return replace(
+        first,
+        table=pd.concat([own.table for own in each]).groupby("frame").mean(),
+        pixel_error=np.tensordot(shares, [own.pixel_error for own in each], 1),
+        spectral_error=np.tensordot(shares, [own.spectral_error for own in each], 1),
+        cell_error=cell_error / n_sets[:, None, None],
+    )
 
 
 def batches(array: np.ndarray, size: int) -> list[np.ndarray]:
@@ -87,19 +133,35 @@ def batches(array: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 def _score_frames(
-    frames: np.ndarray, images: np.ndarray
-) -> tuple[list[dict[str, np.ndarray]], np.ndarray, np.ndarray]:
-    """The frames' scores, and the summed squared error by pixel and by frequency."""
-    rows, (pixels, spectrum) = [], np.zeros((2, *frames.shape[1:]), np.float32)
+    stimulus: Stimulus, frames: np.ndarray, images: np.ndarray, region: np.ndarray | None
+) -> tuple[Any, ...]:
+    """Each frame's scores, `cell_error` and thumbnail; then the squared error summed over frames,
+    by pixel and by frequency.
+    """
+    shape = images.shape[1:]
+    down, across = map(_pooling, shape, thumbnail_shape(shape))
+    rows, cells, (pixels, spectrum) = [], [], np.zeros((2, *shape), np.float32)
     step = CACHED_PIXELS // pixels.size
-    for shown, drawn in zip(batches(frames, step), batches(images, step), strict=True):
-        shown = shown / np.float32(255)
-        rows.append(frame_scores(shown, drawn))
+    for own, drawn in zip(batches(frames, step), batches(images, step), strict=True):
+        shown = stimulus.frames[own] / np.float32(255)
+        rows.append(frame_scores(shown, drawn, region))
         error = shown - drawn
-        pixels += np.einsum("fyx,fyx->yx", error, error)
+        squared = error * error
+        pixels += squared.sum(axis=0)
+        cells.append(down @ squared @ across.T)
         error = fft.dctn(error, axes=(1, 2), norm="ortho", overwrite_x=True)
         spectrum += np.einsum("fyx,fyx->yx", error, error)
-    return rows, pixels, spectrum
+    return _joined(rows), np.concatenate(cells), shrink(images), pixels, spectrum
+
+
+def _joined(rows: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+
+
+def _pooling(side: int, n_cells: int) -> np.ndarray:
+    """The matrix (cells, pixels) that takes the mean in each cell along one axis."""
+    is_inside = cell_of_pixel(side, n_cells) == np.arange(n_cells)[:, None]
+    return (is_inside / is_inside.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 def constant(pictures: Sequence[np.ndarray]) -> Predict:
@@ -109,24 +171,30 @@ def constant(pictures: Sequence[np.ndarray]) -> Predict:
 
 def references(stimulus: Stimulus, split: Split) -> dict[str, Scored]:
     """Scores that need no spikes. Fits that hold out the same frames share them."""
-    folds = split.folds
+    folds, time = split.folds, stimulus.schedule.time
 
     def neighbour(number: int, frames: np.ndarray) -> np.ndarray:
-        return stimulus.frames[nearest(folds[number].train, frames)] / np.float32(255)
+        closest = nearest(time[folds[number].train], time[frames])
+        return stimulus.frames[np.searchsorted(time, closest)] / np.float32(255)
 
     def scored() -> dict[str, Scored]:
         best = [NoSpikes.fit(stimulus, split, fold) for fold in folds]
+        means = [mean_frame(Rows.of(stimulus.frames, fold.train)) for fold in folds]
         draws: dict[str, Predict] = {
             "no_spikes": lambda number, frames: best[number].draw(frames),
-            "mean_frame": constant([mean_frame(stimulus.frames, fold.train) for fold in folds]),
+            "mean_frame": constant(means),
         }
-        if not stimulus.still_images:
+        if not (stimulus.still_images or split.settings.test_stimulus):
             draws["nearest_frame"] = neighbour
-        return {name: score(stimulus, folds, draw, np.arange(0)) for name, draw in draws.items()}
+        return {
+            name: score(stimulus, folds, draw, np.arange(0), split.regions)
+            for name, draw in draws.items()
+        }
 
-    frames = tuple(part.tobytes() for fold in folds for part in fold)
-    inner = split.settings.holds_out_clips, tuple(len(window.lags) for window in split.windows)
-    return stimulus.shared(("references", frames, inner), scored)
+    arrays = [*(part for fold in folds for part in fold), *split.regions]
+    inner = [(len(own.lags), own.gap) for own in split.choices]
+    key = fingerprint(*arrays, inner, split.settings.kind)
+    return stimulus.shared(("references", key), scored)
 
 
 def identification_tolerance(stimulus: Stimulus) -> int:
@@ -146,22 +214,32 @@ def possible(name: str, interval: tuple[float, float] | None) -> list[float] | N
     return None if interval is None else np.clip(interval, *BOUNDS.get(name, (-1, 1))).tolist()
 
 
-def _identified(stimulus: Stimulus, frames: np.ndarray, images: np.ndarray) -> np.ndarray:
-    """Whether the frame of the whole movie that is most like each image is the right one."""
+def _identified(
+    stimulus: Stimulus, frames: np.ndarray, thumbnails: np.ndarray, region: np.ndarray | None
+) -> np.ndarray:
+    """Whether the frame that is most like each thumbnail is the right one.
 
-    def centred() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        movie = stimulus.thumbnails.reshape(len(stimulus.thumbnails), -1)
-        centre = movie.mean(axis=0)
-        movie = movie - centre
-        return centre, movie, np.einsum("fp,fp->f", movie, movie) / 2
+    The candidates are the frames of its own stimulus or, in a long one, of its own stretch.
+    """
+    schedule, found = stimulus.schedule, np.zeros(len(frames))
+    pixels = slice(None) if region is None else shrink(region[None] * 1.0).ravel() > 0.5
+    for part in np.unique(schedule.part[frames]):
+        shown = schedule.frames_of(part)
+        tolerance = identification_tolerance(stimulus) * (not schedule.parts[part].still_images)
+        for stretch in np.array_split(shown, math.ceil(len(shown) / CANDIDATE_FRAMES)):
+            if (own := (frames >= stretch[0]) & (frames <= stretch[-1])).any():
+                candidates = stimulus.thumbnails[stretch[0] : stretch[-1] + 1]
+                best = stretch[_closest(thumbnails[own], candidates, pixels)]
+                found[own] = np.abs(best - frames[own]) <= tolerance
+    return found
 
-    centre, movie, half_norms = stimulus.shared("centred", centred)
-    wanted = shrink(images).reshape(len(images), -1) - centre
-    best = [
-        (half_norms - part @ movie.T).argmin(axis=1)
-        for part in batches(wanted, CHUNK_PIXELS // len(movie))
-    ]
-    return (np.abs(np.concatenate(best) - frames) <= identification_tolerance(stimulus)) * 1.0
+
+def _closest(images: np.ndarray, candidates: np.ndarray, pixels: Any) -> np.ndarray:
+    images, candidates = (x.reshape(len(x), -1)[:, pixels] for x in (images, candidates))
+    centre = candidates.mean(axis=0)
+    candidates = candidates - centre
+    half_norms = np.einsum("fp,fp->f", candidates, candidates) / 2
+    return by_chunks(lambda part: (half_norms - (part - centre) @ candidates.T).argmin(1), images)
 
 
 def _rings(power: np.ndarray) -> np.ndarray:

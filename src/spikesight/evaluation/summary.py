@@ -25,7 +25,9 @@ def printed(scores: Scores, n_frames: int) -> str:
         return "\n".join([f"{n_frames} frames decoded from {cells}.", *findings(scores)])
     heading = f"{scores['decoder']} decoder, {cells}, {scores['test_frames']} "
     heading += "test pictures" if scores["still_images"] else "test frames"
-    if "split" in scores and not (scores["still_images"] and "clips" in scores["split"]):
+    if scores.get("test_stimulus"):
+        heading += f" of the stimulus `{scores['test_stimulus']}`"
+    elif "split" in scores and not (scores["still_images"] and "clips" in scores["split"]):
         heading += f" of the `{scores['split']}` split"
     rows = score_rows(scores)
     table = pd.DataFrame(
@@ -56,13 +58,14 @@ def findings(scores: Scores) -> list[str]:
         lines.append(f"The conditions are not compared. {scores['not_compared']}")
     if scores.get("shared_frames") and not scores["same_movie"] and "not_scored" not in scores:
         lines.append(f"{scores['shared_frames']} frames are like training frames, and not scored.")
+    lines += _what_was_scored(scores)
     if encoding := scores.get("encoding"):
         kind = "noise-corrected r" if encoding["noise_corrected"] else "r"
         lines.append(
             f"The encoder predicts held-out responses with {kind} = {encoding['r']:.2f}, and "
             f"identifies {encoding['identification']:.0%} (chance: {encoding['chance']:.1%})."
         )
-    if _has_chosen_window(scores):
+    if scores.get("window_chosen"):
         first, last = scores["window"]
         text = f"The window, chosen from the training data, is {first}:{last}"
         if rate := scores["frame_rate"]:
@@ -79,10 +82,32 @@ def findings(scores: Scores) -> list[str]:
     return lines
 
 
-def _has_chosen_window(scores: Scores) -> bool:
-    if "population" not in scores or scores["still_images"]:
-        return False
-    return scores["population"]["window"] is None and scores["population"]["delay"] is None
+def _what_was_scored(scores: Scores) -> list[str]:
+    lines, stimuli = [], scores.get("stimuli", {})
+    if len(stimuli) > 1:
+        trained = [name for name in stimuli if name != scores["test_stimulus"]]
+        verb = "Trained on" if scores["test_stimulus"] else "Frames are numbered through"
+        lines.append(f"{verb} {', '.join(f'`{name}`' for name in trained)}.")
+    if scores.get("untested_frames"):
+        total = scores["test_frames"] + scores["untested_frames"]
+        lines.append(
+            f"The stimulus is long, so {scores['test_frames']:,} of its {total:,} frames were "
+            f"tested{'' if scores['recognition'] else '. `max_folds` sets how many'}."
+        )
+    if trials := scores.get("test_trials"):
+        each = "each single trial" if trials == 1 else f"each mean of {trials} trials"
+        lines.append(f"Scores are averaged over {each}. The pictures are from the first.")
+    if region := scores.get("region"):
+        lines.append(f"Only {region['share']:.0%} of the frame is scored ({region['kind']}).")
+    if covered := scores.get("covered"):
+        lines.append(
+            f"The cells cover {covered['share']:.0%} of the frame. The gain there is "
+            f"{with_interval(covered, 'gain_db', '+.2f', ' dB')}, and the scaled score "
+            f"{covered['scaled_score']:.3f}."
+            if covered["share"]
+            else "The cells cover no part of the frame that the training data can show."
+        )
+    return lines
 
 
 def with_interval(scores: Scores, name: str, form: str, unit: str = "") -> str:

@@ -34,11 +34,15 @@ def headline(scores: dict[str, Any]) -> dict[str, float]:
 
 def main() -> None:
     results, tables = {}, []
-    for kind in dict.fromkeys(load_params().split.kind):
+    for kind in load_params().split.kinds:
         dataset = Dataset.load(layout.DATASETS / f"{kind}.npz")
         result = evaluate(dataset, Checkpoint.load(layout.CHECKPOINTS / f"{kind}.npz"))
         results[kind] = replace(result, checkpoint=None)  # a network's is a gigabyte
         save_images(result, layout.RECONSTRUCTIONS / f"{kind}.npz")
+        if result.per_trial is not None:
+            write_table(
+                layout.RECONSTRUCTIONS / f"{kind}_trials.csv", result.per_trial.reset_index()
+            )
         table = result.table.filter(regex="(ssim|psnr|gain_db)$").reset_index()
         tables.append(table.assign(split=kind, simulated=dataset.design.simulated))
         print(result)

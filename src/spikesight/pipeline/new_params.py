@@ -11,7 +11,7 @@ from jinja2 import Environment, StrictUndefined
 
 from ..data.anatomy import REGIONS, in_order
 from ..data.dataset import prepare
-from ..data.population import MAX_RESAMPLED_SHARE
+from ..data.population import MAX_RESAMPLED_SHARE, preparations
 from ..data.recording import Recording
 from ..data.splits import TEST_SHARE
 from ..data.stimulus import ASSUMED_FRAME_RATE
@@ -31,12 +31,17 @@ MAX_LAG = 47  # frames
 
 
 def adapted_params(data: DataOptions, recording: Recording) -> str:
-    sizes = recording.units["area"].astype(str).value_counts().sort_index()
+    # Recordings that the user lists are separate preparations. Allen's sessions are pooled.
+    separate = preparations(recording.units) if "recordings" in recording.provenance else []
+    each = recording.units["session"] if separate else np.zeros(len(recording.units))
+    sizes = recording.units["area"].astype(str).groupby(each).value_counts().groupby("area").min()
     sizes = sizes.sort_values(ascending=False, kind="stable")
     groups = {name: [area for area in areas if area in sizes] for name, areas in REGIONS.items()}
-    matched, splits = sizes[sizes >= MIN_MATCHED_CELLS], _splits(recording)
+    matched, test_stimulus = sizes[sizes >= MIN_MATCHED_CELLS], _most_repeated(recording)
+    splits = ["clips"] if test_stimulus else _splits(recording)
     fewest = int(matched.min()) if len(matched) else 0
     repeats = _repeats(recording, sizes.index[:2]) // (2 if "repeats" in splits else 1)
+    is_pooled = "session" in recording.units and not separate
 
     environment = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     # JSON is YAML, and keeps a user's names as text.
@@ -47,18 +52,26 @@ def adapted_params(data: DataOptions, recording: Recording) -> str:
         "data": {name: value for name, value in vars(data).items() if name != "allen"},
         "allen": vars(AllenOptions()),
         "splits": splits,
+        "test_stimulus": test_stimulus,
+        "preparations": separate,
         "folds": FOLDS,
         "groups": {name: areas for name, areas in groups.items() if areas},
         "largest": list(sizes.index),
         "matched": in_order(set(matched.index)),
         "fewest": fewest,
-        "drawn": int(MAX_RESAMPLED_SHARE * fewest) if "session" in recording.units else fewest // 2,
+        "drawn": int(MAX_RESAMPLED_SHARE * fewest) if is_pooled else fewest // 2,
         "cell_counts": _halvings(int(sizes.iloc[0]), 7),
         "delays": _in_frames(recording, DELAYS),
         "windows": [f"0:{lag}" for lag in _in_frames(recording, WINDOWS)],
         "trials": [*_halvings(repeats // 2, 4), None],
     }
     return environment.from_string(template).render(values) + "\n"
+
+
+def _most_repeated(recording: Recording) -> str | None:
+    """Of several stimuli, the one that was meant as the test."""
+    repeats = {name: part.n_repeats for name, part in reversed(recording.stimuli.items())}
+    return max(repeats, key=repeats.__getitem__) if recording.others else None
 
 
 def _splits(recording: Recording) -> list[str]:

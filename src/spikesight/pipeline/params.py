@@ -1,5 +1,6 @@
 """params.yaml, read and checked as a whole so that a slip stops the pipeline before any work."""
 
+import os
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -28,6 +29,15 @@ def _check_study_name(name: Any) -> str:
     return name
 
 
+def _check_mask_file(region: Any) -> Any:
+    """Stages depend on `data/`, so DVC would miss a change to a mask anywhere else."""
+    for value in region if isinstance(region, list) else [region]:
+        is_file = isinstance(value, str) and Path(value).suffix
+        if is_file and Path(os.path.normpath(value)).parts[0] != "data":
+            raise ValueError("a mask should be a file in data/, where DVC tracks it")
+    return region
+
+
 OrEmpty = Parsed(lambda section: {} if section is None else section)
 
 
@@ -38,6 +48,19 @@ class SplitParams(Section):
     folds: Whole = 5
     max_folds: Count | None = None
     test_frames: str | None = None
+    test_stimulus: str | None = None
+    test_trials: Count | None = None
+    region: Annotated[Any, Parsed(_check_mask_file)] = None
+
+    @property
+    def kinds(self) -> list[str]:
+        """A test stimulus takes the place of the other splits."""
+        return ["stimuli"] if self.test_stimulus else list(dict.fromkeys(self.kind))
+
+
+@dataclass(frozen=True)
+class Masked(Section):
+    region: Annotated[Any, Parsed(_check_mask_file)]
 
 
 @dataclass(frozen=True)
@@ -78,7 +101,7 @@ class Params(Section):
     def _bases(self, test_frames: list[int]) -> list[dict[str, Any]]:
         shared = asdict(self.split) | {"test_frames": test_frames, "seed": self.seed}
         del shared["kind"]
-        return [shared | {"split": kind} for kind in dict.fromkeys(self.split.kind)]
+        return [shared | {"split": kind} for kind in self.split.kinds]
 
 
 def load_params(path: PathLike = "params.yaml") -> Params:
@@ -86,10 +109,12 @@ def load_params(path: PathLike = "params.yaml") -> Params:
     params.main_fits([])
     if isinstance(params.study_defaults.get("area"), list | dict):
         raise InputError(f"{path}, in `study_defaults`: {ONE_NAME}.")
+    validated(Masked, {"region": params.study_defaults.get("region")}, str(path))
     for base in params.study_bases([]):
         list(sweep({}, base, f"{path}, in `study_defaults`"))
         for name, study in params.studies.items():
             for entry in study.fits:
+                validated(Masked, {"region": entry.get("region")}, f"{path}, in study `{name}`")
                 list(sweep(entry, base, f"{path}, in study `{name}`"))
     return params
 

@@ -1,6 +1,6 @@
 """Make the spike-frame dataset of each split."""
 
-from ..data.dataset import prepare
+from ..data.dataset import Stimuli, prepare
 from ..data.recording import Recording
 from . import layout
 from .params import load_params
@@ -9,8 +9,9 @@ from .release import stage
 
 def main() -> None:
     recording = Recording.load(layout.RECORDING)
+    known: Stimuli = {}
     for fit in load_params().main_fits(layout.test_frames()):
-        dataset = prepare(recording, fit.population, fit.split, fit.seed)
+        dataset = prepare(recording, fit.population, fit.split, fit.seed, known)
         dataset.save(layout.DATASETS / f"{fit.split.kind}.npz")
 
 

@@ -15,8 +15,8 @@ from ruamel.yaml import YAML
 
 from .. import __version__
 from ..data.framing import Framing
+from ..readers.conditions import read_options
 from ..readers.options import DataOptions
-from ..readers.read import read_options
 from ..util.errors import InputError
 from ..util.files import PathLike
 from ..util.fingerprint import PACKAGE, fingerprint
@@ -69,7 +69,7 @@ def create_project(
         files |= _from_template("params.yaml", "data")
     else:
         options = validated(DataOptions, data)
-        recording = read_options(options).reframed(Framing())
+        recording = read_options(options)[0].reframed(Framing())
         paths = options.with_paths(lambda path: _seen_from(folder, Path(path)))
         files["params.yaml"] = adapted_params(paths, recording).encode()
     files.setdefault("data/README.md", DATA_README.encode())

@@ -6,8 +6,10 @@
 """
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
+from ..readers.options import PATHS
 from ..readers.read import source_files
 from ..util.files import write_json
 from .params import Params, load_params
@@ -37,7 +39,10 @@ def portable(path: str | Path) -> str:
 def listing(params: Params) -> Listing:
     """The size and time of change of each outside input; None if it does not exist."""
     tables = [params.split.test_frames, params.report.hierarchy_table]
-    files = source_files(params.data.with_paths(located))
+    data = params.data.with_paths(located)
+    files = source_files(data)
+    for own in (data.conditions or {}).values():
+        files += source_files(replace(data, **{k: v for k, v in (own or {}).items() if k in PATHS}))
     files += [Path(located(table)) for table in tables if table]
     return {
         portable(file): [file.stat().st_size, file.stat().st_mtime_ns] if file.exists() else None

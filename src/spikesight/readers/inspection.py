@@ -203,6 +203,10 @@ def _overview(recording: Recording) -> list[str]:
         f"Frames:   {recording.n_frames}{' still images' * recording.still_images}"
         + (f" at {rate:.4g} Hz" if rate else ", at an unknown rate (see --frame-rate)"),
     ]
+    if recording.name:
+        lines.insert(0, f"Stimulus: {recording.name}")
+    if recording.bins > 1:
+        lines.append(f"Bins:     {recording.bins} for each picture, which that rate is of")
     if recording.movie is None:
         lines.append("Movie:    none (see --movie)")
     else:

@@ -17,6 +17,15 @@ def pool(recordings: Mapping[str, Recording]) -> Recording:
     `<name>:<id>`. Repeats that a recording lacks are invalid for its units.
     """
     parts = list(recordings.values())
+    if any(part.others for part in parts):
+        if len({frozenset(part.stimuli) for part in parts}) > 1:
+            raise InputError(f"{', '.join(recordings)} differ in their stimuli. Choose `stimulus`.")
+        return Recording.of_stimuli(
+            {
+                stimulus: pool({name: part.stimuli[stimulus] for name, part in recordings.items()})
+                for stimulus in parts[0].stimuli
+            }
+        )
     if len({(part.n_frames, part.bins) for part in parts}) > 1:
         lengths = ", ".join(f"{name} has {part.n_frames}" for name, part in recordings.items())
         raise InputError(f"Frame counts differ: {lengths}. Pool recordings of one stimulus only.")
@@ -61,6 +70,7 @@ def pool(recordings: Mapping[str, Recording]) -> Recording:
         interval_counts=np.concatenate(intervals) if len(intervals) == len(parts) else None,
         example_spikes=pd.concat(spikes, ignore_index=True) if spikes else None,
         bins=parts[0].bins,
+        name=parts[0].name,
         provenance={"recordings": {name: part.provenance for name, part in recordings.items()}},
     )
 

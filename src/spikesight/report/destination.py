@@ -1,4 +1,4 @@
-"""The folder that `fit` and `decode` write: whole, from one run, and never over others' files."""
+"""The folder that a command writes: whole, from one run, and never over others' files."""
 
 import json
 import zipfile
@@ -9,25 +9,38 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
+from ..evaluation.compare import Comparison
 from ..evaluation.result import Result
 from ..util.errors import InputError
 from ..util.files import HEADER, PathLike, write_arrays, write_json
+from ..util.spill import write_in_pieces
 from ..util.tables import write_table
 
 CHECKPOINT = "checkpoint.npz"
 IMAGES = "reconstruction.npz"
 PICTURE = "reconstruction.png"
-PER_FRAME = "per_frame.csv"
+PER_FRAME, PER_TRIAL = "per_frame.csv", "per_trial.csv"
 FIELDS, FIELD_MAPS, FIELD_PICTURE = (f"receptive_fields.{kind}" for kind in ("csv", "npz", "png"))
 SCORES = "scores.json"
-# Scores come last, since they mark a whole folder.
-FILES = (CHECKPOINT, IMAGES, PICTURE, PER_FRAME, FIELDS, FIELD_MAPS, FIELD_PICTURE, SCORES)
+CONDITIONS, CONDITIONS_PICTURE, DIFFERENCES = "conditions.csv", "conditions.png", "differences.csv"
+FILES = (
+    *(CHECKPOINT, IMAGES, PICTURE, PER_FRAME, PER_TRIAL, FIELDS, FIELD_MAPS, FIELD_PICTURE),
+    *(CONDITIONS, CONDITIONS_PICTURE, DIFFERENCES),
+    SCORES,  # last, since it marks a whole folder
+)
 ARRAYS = {
     IMAGES: {"frame", "image"},
     FIELD_MAPS: {"unit_id", "map"},
     CHECKPOINT: {HEADER, "preview"},
 }
-HEADERS = {PER_FRAME: b"frame,ssim,psnr,pixel_r,mse,", FIELDS: b"unit_id,y,x,size,r\n"}
+HEADERS = {
+    PER_FRAME: b"frame,ssim,psnr,pixel_r,mse,",
+    PER_TRIAL: b"trial,frame,ssim,psnr,",
+    FIELDS: b"unit_id,y,x,size,r\n",
+    CONDITIONS: b"preparation,condition,decoder,cells,trials,gain_db,",
+    DIFFERENCES: b"condition,decoder,score,difference,low,high,",
+}
+DRAWN_FROM = {PICTURE: IMAGES, FIELD_PICTURE: FIELD_MAPS, CONDITIONS_PICTURE: CONDITIONS}
 LOCK = ".spikesight.lock"
 
 
@@ -53,6 +66,8 @@ def save_result(result: Result, folder: Path) -> None:
         save_images(result, new / IMAGES)
         if result.per_frame is not None:
             write_table(new / PER_FRAME, result.per_frame.reset_index())
+        if result.per_trial is not None:
+            write_table(new / PER_TRIAL, result.per_trial.reset_index())
         if fields := result.receptive_fields:
             write_table(new / FIELDS, fields.table.reset_index())
             ids = fields.table.index.to_numpy(str)
@@ -60,18 +75,35 @@ def save_result(result: Result, folder: Path) -> None:
             save_receptive_fields(result, fields, new / FIELD_PICTURE)
         save_results([result], new / PICTURE)
         write_json(new / SCORES, result.scores)
-        with FileLock(folder / LOCK):
-            _check_replaceable(folder, (new / CHECKPOINT).exists())
-            (folder / SCORES).unlink(missing_ok=True)
-            for name in FILES:
-                if (new / name).exists():
-                    (new / name).replace(folder / name)
-                else:
-                    (folder / name).unlink(missing_ok=True)
+        _replace_files(folder, new)
+
+
+def save_comparison(comparison: Comparison, folder: Path) -> None:
+    from .figures.conditions import save_conditions
+
+    with _staging(folder) as new:
+        write_table(new / CONDITIONS, comparison.table)
+        write_table(new / DIFFERENCES, comparison.differences)
+        save_conditions(comparison, new / CONDITIONS_PICTURE)
+        write_json(new / SCORES, comparison.scores)
+        _replace_files(folder, new)
+
+
+def _replace_files(folder: Path, new: Path) -> None:
+    with FileLock(folder / LOCK):
+        _check_replaceable(folder, (new / CHECKPOINT).exists())
+        (folder / SCORES).unlink(missing_ok=True)
+        for name in FILES:
+            if (new / name).exists():
+                (new / name).replace(folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)
 
 
 def save_images(result: Result, path: Path) -> None:
-    write_arrays(path, {"frame": result.frame, "image": result.image})
+    masks = {"region": result.region, "covered": result.covered}
+    known = {name: mask for name, mask in masks.items() if mask is not None}
+    write_in_pieces(path, {"frame": result.frame, "image": result.image, **known})
 
 
 @contextmanager
@@ -111,6 +143,6 @@ def _is_ours(path: Path) -> bool:
             start = file.read(64)
         if path.name in HEADERS:
             return start.startswith(HEADERS[path.name])
-        return start.startswith(b"\x89PNG") and _is_ours(path.with_suffix(".npz"))
+        return start.startswith(b"\x89PNG") and _is_ours(path.with_name(DRAWN_FROM[path.name]))
     except (OSError, ValueError, TypeError, zipfile.BadZipFile):
         return False

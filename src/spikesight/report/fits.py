@@ -18,7 +18,7 @@ MAX_PICTURES = 15  # reconstructions beside each frame
 
 @dataclass(frozen=True, eq=False)
 class Fits:
-    """table: the study's own fits, with `name`, `colour`, `marker` and `draws`.
+    """table: the study's own fits, with `name`, `colour`, `marker`, `draws` and `preparations`.
     transfers: the entries of its matrix.
     draws, results: by the index of those tables. A row's result is that of its first draw.
     """
@@ -60,12 +60,13 @@ class Fits:
         return self.gallery(rows, result.frame[result.frame == tested])
 
     def gallery(self, rows: pd.DataFrame, frames: np.ndarray) -> Gallery:
-        movie = self.results[0].movie
+        movie = self.results[rows.index[0]].movie
         assert movie is not None
         shown = [("Shown", movie[frames])]
         for index, name in rows["name"].items():
             result = self.results[index]
-            if len(shown) <= MAX_PICTURES and np.isin(frames, result.frame).all():
+            is_alike = result.movie is movie
+            if len(shown) <= MAX_PICTURES and is_alike and np.isin(frames, result.frame).all():
                 images = result.image[np.searchsorted(result.frame, frames)]
                 shown.append((name, np.rint(255 * images).astype(np.uint8)))
         images = np.stack([images for _, images in shown])

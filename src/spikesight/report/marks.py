@@ -160,11 +160,6 @@ def score_panels(part: SubFigure, rows: pd.DataFrame, scores: Sequence[str]) -> 
         reference_steps(axes, rows, score)
         if axes is not panels[0]:
             axes.set(ylim=panels[0].get_ylim(), yticks=[])
-        if score == "seconds":
-            powers = np.log10(rows[score].clip(lower=1e-3))
-            limits = 10 ** np.floor(powers.min() - 0.1), 10 ** np.ceil(powers.max() + 0.1)
-            axes.set(xscale="log", xlim=limits)
-            plain_log(axes.xaxis)
     return panels
 
 

@@ -5,17 +5,20 @@ from functools import partial
 
 from ..data.anatomy import REGIONS, in_order
 from ..data.recording import Recording
+from ..studies.comparing import ComparedStudy
 from ..studies.correlations import area_measures
 from ..studies.plan import Study
 from ..studies.results import StudyResults
 from .contents import Contents
 from .figures.accuracy import add_accuracy
+from .figures.conditions import add_conditions
 from .figures.curves import add_curves
 from .figures.dots import add_dots
 from .figures.matrix import add_matrix
 from .figures.overview import add_overview
 from .figures.pairs import add_pairs
 from .figures.recording import add_recording
+from .figures.stimuli import add_stimuli
 from .figures.tuning import FIG_6, FIG_7, add_hierarchy, add_tuning
 from .figures.violins import add_violins
 from .fits import Fits, encoded, filmed
@@ -48,6 +51,7 @@ FIGURES: dict[str, tuple[Callable[..., None], str, str]] = {
     "behaviour": (add_dots, "behaviour", "Behaviour alone, beside spikes"),
 }
 OVERVIEW = "What the spikes recognise, and what they reconstruct"
+STIMULI = "Trained on some stimuli, tested on another"
 BEFORE_FIG_6 = ("areas", "regions", "matched", "cell_counts")
 
 
@@ -57,8 +61,9 @@ def outline(
     results: Mapping[str, StudyResults],
     groups: Mapping[str, Sequence[str]],
     hierarchy: Mapping[str, Mapping[str, float]],
+    compared: Mapping[str, ComparedStudy],
 ) -> Contents:
-    """`results` are by study. `hierarchy` is the user's table, as {measure: {area: value}}."""
+    """`results` and `compared` are by study. `hierarchy` is the user's {measure: {area: value}}."""
     populations = {name for study in results.values() for name in study.table["population"]}
     areas = in_order(set(recording.units["area"].astype(str)))
     symbol = symbols([*areas, *sorted(populations)])
@@ -91,19 +96,29 @@ def outline(
     for name in BEFORE_FIG_6:
         add, stem, title = FIGURES[name]
         add_study(name, partial(add, encoding=encoding) if name == "areas" else add, stem, title)
+    measures, cortex = (
+        area_measures(recording.units, hierarchy),
+        groups.get(CORTEX, REGIONS[CORTEX]),
+    )
     if "areas" in fitted:
-        table, measures = fitted["areas"].table, area_measures(recording.units, hierarchy)
+        table = fitted["areas"].table
         matched = fitted["comparison"].table if "comparison" in fitted else None
         add_tuning(contents, table, measures)
-        cortex = groups.get(CORTEX, REGIONS[CORTEX])
         add_hierarchy(contents, table, matched, measures, cortex, encoding)
     else:
         for title in (FIG_6, FIG_7):
             contents.leave_out(title, _why_absent("areas", studies, results))
+    if "stimuli" not in compared and ("stimuli" in studies or recording.others):
+        of_cortex = measures[measures["area"].isin([area.lower() for area in cortex])]
+        add_study("stimuli", partial(add_stimuli, measures=of_cortex), "stimuli", STIMULI)
     if "overview" in fitted:
         add_accuracy(contents, fitted["overview"])
     for name in dict.fromkeys([*FIGURES, *studies]):
-        if name not in ("overview", *BEFORE_FIG_6):
+        if name in compared:
+            for number, (label, comparison) in enumerate(compared[name].comparisons.items()):
+                add_conditions(contents, comparison, f"conditions_{name}_{number}", label)
+            contents.fits_left_out += [(name, "", *row) for row in compared[name].left_out.items()]
+        elif name not in ("overview", "stimuli", *BEFORE_FIG_6):
             add_study(name, *FIGURES.get(name, (add_dots, f"study_{name}", f"Study {name}")))
 
     # Unseen footage first, since its frames follow one another.

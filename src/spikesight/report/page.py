@@ -19,7 +19,7 @@ CODE = re.compile(r"`([\w .+-]+)`")
 STUDY_COLUMNS = [
     *("split", "label", "cells", "decoder", "gain_db", "gain_db_low", "gain_db_high", "psnr"),
     *("no_spikes_psnr", "mean_frame_psnr", "ssim", "no_spikes_ssim", "scaled_score"),
-    *("identification", "p_value", "seconds"),
+    *("identification", "p_value"),
 ]
 SPLIT_MEANINGS = {
     "frames": "Single frames are held out, and their neighbours are trained on. A high score "
@@ -30,6 +30,8 @@ SPLIT_MEANINGS = {
     "clips": "Whole clips are held out, with a gap beside them. A gain over no spikes "
     "shows that footage never seen in training is reconstructed.",
     "clips+repeats": "Whole clips are held out, and tested in trials that were not trained on.",
+    "stimuli": "A whole stimulus is held out, and the others are trained on. A gain over no "
+    "spikes shows that the code carries over to it.",
     "pictures": "Pictures are held out. A gain over no spikes shows that they are decoded.",
     "pictures+repeats": "Pictures are held out, and tested in trials that were not trained on.",
 }

@@ -17,7 +17,7 @@ def unit_statistics(recording: Recording) -> pd.DataFrame:
     The Fano factor is the variance across valid repeats over the mean, each summed over the
     frames that have two repeats or more. It is NaN for a unit that is silent in those.
     """
-    n_units, step = len(recording.units), max(1, BLOCK_COUNTS // recording.n_frames)
+    n_units, step = len(recording.units), max(1, BLOCK_COUNTS // recording.counts.shape[1])
     blocks = [_moments(recording, slice(at, at + step)) for at in range(0, n_units, step)]
     count, fano = np.concatenate(blocks, axis=1)
     area = recording.units["area"].astype(str)

@@ -2,7 +2,7 @@
 
 import textwrap
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import cycle
 from string import ascii_uppercase
@@ -52,13 +52,13 @@ SCORE_LABELS = {
     "gain_db": "Gain over\nno spikes (dB)",
     "encoding_r": "Responses\npredicted (r)",
     "encoding_identification": "Identified by\nthe encoder",
-    "seconds": "Training time (s)",
 }
 SPLIT_NAMES = {
     "frames": "Recognising a known movie",
     "repeats": "Recognising new trials",
     "clips": "Unseen footage",
     "clips+repeats": "Unseen footage, new trials",
+    "stimuli": "An unseen stimulus",
     "encoder": "The encoder, on unseen stimuli",
     "pictures": "Unseen pictures",
     "pictures+repeats": "Unseen pictures, new trials",
@@ -245,9 +245,13 @@ def montage(
     above: Sequence[str],
     beside: Sequence[str] = (),
     letters: int = 12,
+    outlines: Mapping[str, np.ndarray] = {},
     **shading: Any,
 ) -> AxesImage:
-    """Rows of equal pictures, grey from 0 to 255 by default. Labels wrap after `letters`."""
+    """Rows of equal pictures, grey from 0 to 255 by default. Labels wrap after `letters`.
+
+    outlines: masks to draw on every picture, by colour.
+    """
     height, width = tiles[0][0].shape
     gap = max(1, max(height, width) // 24)
     down, across = height + gap, width + gap
@@ -257,6 +261,11 @@ def montage(
             picture[row * down :, column * across :][:height, :width] = tile
     shading = {"cmap": "gray", "vmin": 0, "vmax": 255, **shading}
     image = axes.imshow(picture, **shading)
+    for colour, mask in outlines.items():
+        tiled = np.tile(np.pad(mask, ((0, gap), (0, gap))), (len(tiles), len(above)))
+        x, y = np.arange(-1, tiled.shape[1]), np.arange(-1, tiled.shape[0])
+        axes.contour(x, y, np.pad(tiled, (1, 0)), [0.5], colors=colour, linewidths=0.7)
+    axes.set(xlim=image.get_extent()[:2], ylim=image.get_extent()[2:])
     axes.set_xticks(
         np.arange(len(above)) * across + width / 2, [wrapped(t, letters) for t in above]
     )

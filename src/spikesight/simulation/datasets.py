@@ -21,8 +21,9 @@ PAPER_UNITS = dict.fromkeys(AREA_MODELS, 1800) | {
 
 
 def example() -> Recording:
-    """The recording in `data/`: 900 frames of 64×64, 6 repeats, 4 animals."""
-    return simulate(make_movie(900, 64), n_repeats=6, n_animals=4)
+    """The recording in `data/`: 900 frames of 64×64, 6 repeats, 4 animals, and a second film."""
+    second = make_movie(300, 64, seed=1), 6
+    return simulate(make_movie(900, 64), n_repeats=6, n_animals=4, then={"second": second})
 
 
 def paper_size() -> Recording:

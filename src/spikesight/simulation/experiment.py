@@ -1,6 +1,6 @@
 """Show a movie to simulated animals, and record their spikes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -33,6 +33,7 @@ def simulate(
     drift: float = 0.1,
     tuning: bool = True,
     spike_times: bool = True,
+    then: Mapping[str, tuple[np.ndarray, int]] | None = None,
 ) -> Recording:
     """Poisson responses to a grey uint8 movie (frames, height, width), looped at 30 Hz.
 
@@ -44,6 +45,8 @@ def simulate(
     tuning: measure each cell with gratings and patches.
     spike_times: place spikes within frames, which gives intervals and example rasters.
         Neither switch changes the counts.
+    then: further movies by name, each with its repeats. The cells keep the gains that suit the
+        first movie, which is then named "film".
     """
     _check(movie, areas, noise, drift)
     check_whole("n_repeats", n_repeats, 1)
@@ -59,7 +62,7 @@ def simulate(
     animals = {f"mouse{n + 1}": Animal.draw(n_shown, stream("state", n)) for n in range(n_animals)}
     units = _unit_table(areas, list(animals), stream("positions"))
     image = retinal_image(movie)
-    measured = []
+    measured, fitted = [], []
 
     def count_spikes() -> Iterator[np.ndarray]:
         sessions, unit = units["session"].tolist(), 0
@@ -67,6 +70,8 @@ def simulate(
             for done in range(0, model.n_units, CELLS_AT_ONCE):
                 n = min(CELLS_AT_ONCE, model.n_units - done)
                 cells, rates = Cells.draw(model, n, stream("cells", unit)).adapt(image)
+                if then:
+                    fitted.append(cells)
                 if tuning:
                     measured.append(measure_tuning(cells, stream("tuning", unit)))
                 for rate in rates.T:
@@ -90,8 +95,15 @@ def simulate(
         units = units.join(pd.concat(measured).set_axis(units.index).round(4))
     settings = {"seed": int(seed), "noise": float(noise), "drift": float(drift)}
     models = pd.DataFrame([asdict(model) for model in areas.values()], list(areas))
+    others = {}
+    for name, (other, repeats) in (then or {}).items():
+        _check(other, areas, noise, drift)
+        counts = _responses(fitted, other, repeats, units, noise, drift, stream(name))
+        others[name] = Recording(counts, units, other, None, FRAME_RATE, simulated=True, name=name)
     return replace(
         recording,
+        name="film" if others else "",
+        others=others,
         units=units,
         movie=movie,
         frame_rate=FRAME_RATE,
@@ -105,6 +117,27 @@ def simulate(
             "simulation": {**settings, "areas": models.drop(columns="position").to_dict("index")}
         },
     )
+
+
+def _responses(
+    groups: Sequence[Cells],
+    movie: np.ndarray,
+    n_repeats: int,
+    units: pd.DataFrame,
+    noise: float,
+    drift: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Counts (repeats, frames, units) of cells that have adapted to another movie."""
+    animals = {name: Animal.draw(n_repeats * len(movie), rng) for name in units["session"].unique()}
+    image = retinal_image(movie)
+    rates = (rate for cells in groups for rate in cells.rates(image).T)
+    rows = [
+        rng.poisson(np.tile(rate / FRAME_RATE, n_repeats) * animals[name].gain(noise, drift, rng))
+        for rate, name in zip(rates, units["session"], strict=True)
+    ]
+    counts = np.stack(rows, axis=1).reshape(n_repeats, len(movie), -1)
+    return counts.astype(np.min_scalar_type(counts.max()))
 
 
 def _check(movie: np.ndarray, areas: Mapping[str, AreaModel], noise: float, drift: float) -> None:

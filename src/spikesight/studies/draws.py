@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from ..data.schedule import Part
 from ..evaluation.intervals import Blocks, Estimate, blocks_of, holm, with_draws
 from ..evaluation.result import Result
 from ..evaluation.scores import possible
@@ -23,22 +24,26 @@ PAIR_COLUMNS = [
 @dataclass(frozen=True, eq=False)
 class Draws:
     """per_frame: each test frame's scores, averaged over draws.
-    means: each draw's scores, averaged over test frames.
-    animals: how many the draws resample, if any.
+    means: each draw's scores, or each preparation's, averaged over test frames.
+    animals: how many the draws resample, if any. stimuli: the first, which is the one tested.
     """
 
     per_frame: pd.DataFrame
     means: pd.DataFrame
     animals: int
     blocks: Blocks
+    stimuli: tuple[Part, ...]
 
     @classmethod
     def of(cls, study: StudyResults, rows: pd.DataFrame) -> "Draws":
         each = [_per_frame(study.results[index]) for index in rows.index]
         per_frame = pd.concat(each).groupby("frame").mean()
         means = pd.DataFrame([scores.mean() for scores in each])
-        blocks = blocks_of(study.stimulus, per_frame.index.to_numpy())
-        return cls(per_frame, means, int(rows["resampled_animals"].min()), blocks)
+        if rows["preparation"].nunique() > 1:  # they are the replicates, however often drawn from
+            means = means.groupby(rows["preparation"].to_numpy()).mean()
+        stimulus, animals = study.stimulus(rows.index[0]), int(rows["resampled_animals"].min())
+        blocks = blocks_of(stimulus, per_frame.index.to_numpy())
+        return cls(per_frame, means, animals, blocks, stimulus.schedule.parts[:1])
 
     def estimate(self, score: str, minus: "Draws | None" = None) -> Estimate:
         values = self.per_frame[score] - (minus.per_frame[score] if minus else 0)
@@ -59,7 +64,8 @@ def _per_frame(result: Result) -> pd.DataFrame:
 def pool_draws(
     table: pd.DataFrame, study: StudyResults | None
 ) -> tuple[pd.DataFrame, dict[int, Draws]]:
-    """The first row of each set of fits that differ only in `draw`, with the set's mean scores.
+    """The first row of each set of fits that differ only in `draw` and `preparation`, with the
+    set's mean scores.
 
     Also the draws, by that row's index. Those, and a mean's intervals, need the `study`.
     """
@@ -67,18 +73,21 @@ def pool_draws(
     pooled, lines = {}, {}
     for _, rows in table.groupby([keys[column] for column in keys], sort=False):
         first = rows.index[0]
-        line = lines[first] = {**rows.iloc[0], "draws": len(rows)}
+        line = lines[first] = {**rows.iloc[0], "draws": rows["draw"].nunique()}
+        line["preparations"] = rows.get("preparation", pd.Series()).nunique()
         if study:
             pooled[first] = Draws.of(study, rows)
         if len(rows) == 1:
             continue
         line["p_value"] = min(1, 2 * rows["p_value"].mean())  # valid however the draws overlap
-        line |= rows.filter(like="encoding_").mean().to_dict()
+        line |= rows.filter(regex="^(encoding|covered)_").mean().to_dict()
         for score in AVERAGED:
             interval = possible(score, pooled[first].estimate(score).interval()) if study else None
             line[score] = rows[score].mean()
             line[f"{score}_low"], line[f"{score}_high"] = interval or (np.nan, np.nan)
-    return pd.DataFrame(list(lines.values()), list(lines), [*table, "draws"]), pooled
+    return pd.DataFrame(
+        list(lines.values()), list(lines), [*table, "draws", "preparations"]
+    ), pooled
 
 
 def compare_pairs(
@@ -92,7 +101,8 @@ def compare_pairs(
     for score in scores:
         for a, b in combinations(rows.itertuples(), 2):
             first, second = pooled[a.Index], pooled[b.Index]
-            if a.cells == b.cells and first.per_frame.index.equals(second.per_frame.index):
+            is_alike = a.cells == b.cells and first.stimuli == second.stimuli
+            if is_alike and first.per_frame.index.equals(second.per_frame.index):
                 estimate = first.estimate(score, second)
                 low, high = estimate.interval() or (np.nan, np.nan)
                 p = estimate.p_value() if estimate.parts else np.nan

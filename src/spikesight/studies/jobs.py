@@ -8,9 +8,8 @@ import numpy as np
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
-from ..data.dataset import Dataset, prepare, stimulus_of
+from ..data.dataset import Dataset, Stimuli, divide, prepare
 from ..data.recording import Recording
-from ..data.stimulus import Stimulus
 from ..decoders.settings import FitSettings
 from ..decoders.training import FoldFit, fold_fits, train
 from ..evaluation.evaluate import evaluate_predictions, with_encoding
@@ -21,7 +20,7 @@ from ..util.scratch import trim_scratch
 
 VIDEO_FRAMES = 300
 LIBRARIES = ("numpy", "pandas", "scipy", "torch")
-_stimuli: dict[str, Stimulus] = {}  # lives as long as the worker, so that its fits share it
+_stimuli: dict[str, Stimuli] = {}  # lives as long as the worker, so that its fits share it
 
 
 @dataclass
@@ -53,12 +52,12 @@ def run_job(job: Job, recording: Recording, data_key: str, code: str) -> dict[st
     with threadpool_limits(1, "blas"), parallel_config("sequential"):
         if data_key not in _stimuli:
             _stimuli.clear()
-            _stimuli[data_key] = stimulus_of(recording)
+            _stimuli[data_key] = {}
         results: dict[str, Result | str] = {}
         fits: list[FoldFit] = []
         for key, settings in {job.key: job.settings, **job.transfers}.items():
             try:
-                dataset = prepare(
+                dataset = (divide if fits else prepare)(
                     recording,
                     settings.population,
                     settings.split,
@@ -72,7 +71,8 @@ def run_job(job: Job, recording: Recording, data_key: str, code: str) -> dict[st
                 continue
             if fits:
                 own = fits[0].dataset
-                fed = replace(own, counts={**own.counts, "test": dataset.test_counts})
+                counts = {**own.counts, "test": dataset.test_counts}
+                fed = replace(own, counts=counts, trials=dataset.trials)
                 results[key] = _scored(fed, fits, np.arange(0))
             else:
                 fits = fold_fits(dataset, settings, reuse_fits=True)
@@ -94,9 +94,9 @@ def _own_result(job: Job, dataset: Dataset, fits: list[FoldFit]) -> Result:
 
 
 def _scored(dataset: Dataset, fits: list[FoldFit], keep: np.ndarray) -> Result:
-    def predict(fold: int, frames: np.ndarray) -> np.ndarray:
-        return fits[fold].predict(dataset.test_counts, frames)
+    def predict(fold: int, counts: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        return fits[fold].predict(counts, frames)
 
     result = evaluate_predictions(dataset, predict, fits[0].settings.described(), keep, quiet=True)
     seconds = sum(fit.seconds for fit in fits)
-    return replace(result, scores=result.scores | {"seconds": seconds}, movie=None)
+    return replace(result, scores=result.scores | {"seconds": seconds}, movie=None, per_trial=None)

@@ -4,22 +4,26 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
+from numbers import Real
 from typing import Annotated, Any
 
 import pandas as pd
 from annotated_types import MinLen
 
 from ..data.anatomy import in_order
-from ..data.population import choose_units, units_in
+from ..data.population import choose_units, pool_of, preparations
+from ..data.region import COMMON, Region
 from ..data.settings import SplitKind, SplitSettings
 from ..decoders.settings import FitSettings, Terms, decoder_terms, ignored_by
 from ..util.errors import InputError, UnsupportedFit
 from ..util.validation import Names, Parsed, Section, as_tuple, lower_case, validated
 
 MAX_FITS = 5000
-EACH_AREA, ALL_AREAS = "each", "all"
+EACH, ALL_AREAS = "each", "all"
 EVERYTHING = "All areas"
 ONE_NAME = "`area` should be one name here. To pool areas, name them in `groups`"
+# Terms whose one value can be a list, and of what.
+TAKE_LISTS = {"last_kernels": Real, "test_frames": Real, "region": Real, "stimuli": str}
 SplitKinds = Annotated[tuple[SplitKind, ...], Parsed(as_tuple)]
 
 
@@ -28,7 +32,8 @@ class Study(Section):
     """fits: entries of flat terms. A list stands for each of its values in turn.
     matrix: also test each population's decoder on every other population.
     video: populations whose reconstruction is kept as a video.
-    timed: add the training time to the table.
+    timed: write each fit's training time to the study's folder.
+    compare: set the conditions of `data.conditions` side by side, for each entry.
     keep_weights: keep every fit's checkpoint.
     """
 
@@ -37,6 +42,7 @@ class Study(Section):
     video: Names = ()
     timed: bool = False
     keep_weights: bool = False
+    compare: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +94,8 @@ def sweep(
     unused = {term for term in entry if term in decoder_terms()}
     for terms in _combinations(entry, where):
         whole = {**base, **terms}
+        if terms.get("test_stimulus"):  # it takes the place of the base's split
+            whole |= {"split": terms.get("split", "stimuli"), "test_frames": None}
         shared = {term: value for term, value in whole.items() if term not in decoder_terms()}
         ignored = ignored_by(FitSettings.of(shared, where).decoder, whole)
         unused.intersection_update(ignored)
@@ -99,10 +107,9 @@ def sweep(
 def _combinations(entry: Terms, where: str) -> Iterator[dict[str, Any]]:
     choices = []
     for term, value in entry.items():
-        takes_list = term in ("last_kernels", "test_frames")
-        is_sweep = isinstance(value, list | range) and not (
-            takes_list and not (value and isinstance(value[0], list))
-        )
+        is_sweep = isinstance(value, list | range)
+        if is_sweep and term in TAKE_LISTS:
+            is_sweep = not all(isinstance(item, TAKE_LISTS[term]) for item in value)
         choices.append(value if is_sweep else [value])
         if term == "area" and any(isinstance(n, list | tuple | dict) for n in choices[-1]):
             raise InputError(f"{where}: {ONE_NAME}.")
@@ -127,13 +134,46 @@ def plan(
         for entry in study.fits:
             for terms, settings in sweep(entry, base, where, defaults):
                 terms.pop("area", None)
+                if terms.get("region") is not None:
+                    terms["region"] = str(settings.split.region)
                 named, *others = settings.population.area or [ALL_AREAS]
                 if others:
                     raise InputError(f"{where}: {ONE_NAME}.")
-                for name in areas if named == EACH_AREA else [named]:
-                    planned.append(_row(name, terms, settings, groups, units))
+                for name in areas if named == EACH else [named]:
+                    for own_terms, own in _each_preparation(terms, settings, units):
+                        planned.append(_row(name, own_terms, own, groups, units))
+        planned = _with_common_region(planned)
         rows += planned + (_matrix(planned, units) if study.matrix else [])
     return list({(row.settings.split.kind, row.label()): row for row in rows}.values())
+
+
+def _each_preparation(
+    terms: dict[str, Any], settings: FitSettings, units: pd.DataFrame
+) -> list[tuple[dict[str, Any], FitSettings]]:
+    if settings.population.preparation != EACH:
+        return [(terms, settings)]
+    names: list[str | None] = [*preparations(units)]
+    return [
+        (terms | {"preparation": n}, _changed(settings, preparation=n)) for n in names or [None]
+    ]
+
+
+def _with_common_region(rows: list[Row]) -> list[Row]:
+    """Tell the rows that are scored on a common region which populations share it."""
+
+    def is_common(row: Row) -> bool:
+        return bool(row.settings.split.region and row.settings.split.region.kind == COMMON)
+
+    areas = {row.settings.population.area for row in rows if is_common(row) and not row.left_out}
+    region = Region(COMMON, populations=tuple(sorted(areas)))
+    return [
+        replace(
+            row, settings=replace(row.settings, split=replace(row.settings.split, region=region))
+        )
+        if is_common(row)
+        else row
+        for row in rows
+    ]
 
 
 def _row(
@@ -167,7 +207,7 @@ def _changed(settings: FitSettings, **population: Any) -> FitSettings:
 
 def _in_words(term: str, value: Any) -> str:
     if value is None:
-        return f"{term} all" if term in ("cells", "trials") else f"{term} default"
+        return f"{term} all" if term in ("cells", "trials", "stimuli") else f"{term} default"
     return term if value is True else f"{term} {value}"
 
 
@@ -184,10 +224,10 @@ def _matrix(rows: list[Row], units: pd.DataFrame) -> list[Row]:
 def _identity(settings: FitSettings, units: pd.DataFrame) -> dict[str, Any]:
     population, split = settings.population, settings.split
     if not split.holds_out_clips:
-        split = SplitSettings(kind=split.kind, test_frames=split.test_frames)
-    pool = units_in(units, population.area)
+        split = replace(split, gap=None, folds=SplitSettings.folds, max_folds=None)
+    pool = pool_of(units, population)
     draws_cells = population.cells not in (None, len(pool))
-    return settings.described() | {
+    return settings.identity() | {
         "estimator": None if settings.is_storable else id(settings.options),
         "areas": sorted(units["area"].astype(str).iloc[pool].unique()),
         "cells": (population.cells, population.resample_animals) if draws_cells else None,
@@ -195,4 +235,5 @@ def _identity(settings: FitSettings, units: pd.DataFrame) -> dict[str, Any]:
         "lags": None if population.chooses_window else list(population.lags),
         "split": asdict(split),
         "responses": [population.trials, population.shuffle, population.source],
+        "part": [population.preparation, population.stimuli],
     }

@@ -7,11 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ..data.dataset import Stimuli, stimulus_named
+from ..data.recording import Recording
 from ..data.stimulus import Stimulus
 from ..evaluation.result import Result
 from ..util.files import PathLike, members, read_archive, write_archive
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LINK = "spikesight_results"  # in a table's `attrs`
 ROW_KEY = ["split", "label"]
 
@@ -30,7 +32,12 @@ def packed(result: Result) -> dict[str, np.ndarray]:
     }
 
 
-def unpacked(arrays: dict[str, np.ndarray], stimulus: Stimulus) -> Result:
+def _untimed(result: Result) -> Result:
+    """So that a stage's output is the same in every run."""
+    return replace(result, scores={k: v for k, v in result.scores.items() if k != "seconds"})
+
+
+def unpacked(arrays: dict[str, np.ndarray], recording: Recording, known: Stimuli) -> Result:
     scores, columns = json.loads(arrays["scores"].item())
     frames = pd.Index(arrays["test_frame"], name="frame")
     return Result(
@@ -38,7 +45,7 @@ def unpacked(arrays: dict[str, np.ndarray], stimulus: Stimulus) -> Result:
         arrays["frame"],
         arrays["image"] / np.float32(255),
         pd.DataFrame(arrays["per_frame"].astype(float), frames, columns),
-        stimulus.frames,
+        stimulus_named(recording, scores["stimuli"], known).frames,
         arrays["pixel_accuracy"],
         arrays["frequency_accuracy"],
     )
@@ -49,12 +56,16 @@ class StudyResults:
     """table: a row for each fit; docs/studies.md explains its columns.
     results: in the order of `table`.
     left_out: columns `split`, `population`, `label` and `reason`.
+    known: the stimuli that the results are of.
     """
 
     table: pd.DataFrame
     results: list[Result]
     left_out: pd.DataFrame
-    stimulus: Stimulus
+    known: Stimuli
+
+    def stimulus(self, row: int) -> Stimulus:
+        return self.known[tuple(self.results[row].scores["stimuli"])]
 
     def linked_table(self) -> pd.DataFrame:
         """The table, from which and from any choice of whose rows `linked_to` finds these."""
@@ -82,13 +93,15 @@ class StudyResults:
         arrays = {
             f"{row}/{name}": array
             for row, result in enumerate(self.results)
-            for name, array in packed(result).items()
+            for name, array in packed(_untimed(result)).items()
         }
         write_archive(path, "study", FORMAT_VERSION, header, arrays)
 
     @classmethod
-    def load(cls, path: PathLike, stimulus: Stimulus) -> Self:
+    def load(cls, path: PathLike, recording: Recording, known: Stimuli) -> Self:
         header, arrays = read_archive(path, "study", FORMAT_VERSION)
         table = pd.DataFrame(header["table"])
-        results = [unpacked(members(arrays, str(row)), stimulus) for row in range(len(table))]
-        return cls(table, results, pd.DataFrame(header["left_out"]), stimulus)
+        results = [
+            unpacked(members(arrays, str(row)), recording, known) for row in range(len(table))
+        ]
+        return cls(table, results, pd.DataFrame(header["left_out"]), known)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..data.dataset import stimulus_of
+from ..data.dataset import Stimuli
 from ..data.recording import Recording
 from ..evaluation.result import Result, example_frames
 from ..util.files import write_arrays
@@ -26,14 +26,15 @@ def run_study(
     name: str, study: Study, rows: Sequence[Row], recording: Recording, weights: Path | None = None
 ) -> StudyResults:
     """With `weights`, each row's checkpoint is written to that folder."""
-    stimulus, data_key = stimulus_of(recording), _data_key(recording)
+    known: Stimuli = {}
+    data_key = fingerprint(*(_data_key(part) for part in recording.stimuli.values()))
     keys, jobs, found = {}, dict[str, Job](), dict[str, Result | str]()
     for row in (row for row in rows if not row.left_out):
         identity, code = row.identity(recording.units), code_key(row.settings.decoder.module)
         key, own_key = (fingerprint(data_key, code, part) for part in (identity, identity[:1]))
         keys[row] = key, own_key
         if key not in found and (kept := reuse(_scores_file(key))):
-            found[key] = unpacked(kept, stimulus)
+            found[key] = unpacked(kept, recording, known)
         if weights or not _is_enough(found.get(key), _has_video(study, row)):
             job = jobs.setdefault(own_key, Job(own_key, row.settings, keep_weights=bool(weights)))
             job.video |= _has_video(study, row)
@@ -49,7 +50,7 @@ def run_study(
                 result.checkpoint.save(weights / f"{key}.npz")
             if jobs[own_key].settings.decoder.module:
                 write_arrays(_scores_file(key), packed(result))
-            found[key] = unpacked(packed(result), stimulus)
+            found[key] = unpacked(packed(result), recording, known)
 
     fitted, left_out = {}, []
     for row in rows:
@@ -61,10 +62,10 @@ def run_study(
     if weights:
         _number_checkpoints(weights, [keys[row][1] for row in fitted])
     return StudyResults(
-        tabulate(fitted, recording.units, study.timed),
+        tabulate(fitted, recording.units),
         list(fitted.values()),
         pd.DataFrame(left_out, columns=["split", "population", "label", "reason"]),
-        stimulus,
+        known,
     )
 
 
@@ -120,7 +121,7 @@ def _rough_cost(job: Job) -> tuple[bool, bool, int]:
 
 
 def _data_key(recording: Recording) -> str:
-    """Everything in a recording that a result can depend on."""
+    """Everything in one stimulus's recording that a result can depend on."""
     units, validity = recording.units, recording.validity
     return fingerprint(
         recording.counts,
@@ -129,4 +130,5 @@ def _data_key(recording: Recording) -> str:
         *(part for trace in recording.behaviour.items() for part in trace),
         units.filter(["area", "session"]).to_csv(),
         [recording.frame_rate, recording.still_images, recording.simulated, str(recording.framing)],
+        [recording.name, recording.bins],
     )

@@ -8,26 +8,19 @@ import numpy as np
 import pandas as pd
 
 from ..data.population import resampled_animals
+from ..data.region import Region
 from ..decoders.settings import all_terms
 from ..evaluation.result import Result
 from .plan import Row
 
 SETTINGS = [
     *("split", "label", "population", "tested_on", "areas", "cells", "all_cells", "window_start"),
-    *(
-        "window_stop",
-        "window_chosen",
-        "delay",
-        "trials",
-        "shuffle",
-        "source",
-        "draw",
-        "resample_animals",
-    ),
-    *("resampled_animals", "decoder", "last_kernels"),
+    *("window_stop", "window_chosen", "delay", "trials", "shuffle", "source", "draw"),
+    *("resample_animals", "resampled_animals", "decoder", "last_kernels", "preparation"),
+    *("test_stimulus", "test_trials", "region"),
 ]
 ENCODER = "encoder"  # stands for a split, where rows are judged by their encoders
-UNNAMED = ("split", "source", "draw")
+UNNAMED = ("split", "source", "draw", "preparation")
 SCORES = ("ssim", "psnr", "pixel_r", "scaled_score", "identification")
 REFERENCES = ("no_spikes", "mean_frame", "nearest_frame")
 RESULTS = [
@@ -35,23 +28,24 @@ RESULTS = [
     *(f"{score}{part}" for score in ("gain_db", *SCORES) for part in ("", "_low", "_high")),
     *("ssim_sd", "psnr_sd", "ssim_authors", "p_value"),
     *("encoding_r", "encoding_identification", "encoding_chance"),
+    *("covered_share", "covered_gain_db", "covered_scaled_score"),
     *(f"{reference}_{score}" for reference in REFERENCES for score in SCORES),
 ]
 
 
-def tabulate(results: Mapping[Row, Result], units: pd.DataFrame, timed: bool) -> pd.DataFrame:
+def tabulate(results: Mapping[Row, Result], units: pd.DataFrame) -> pd.DataFrame:
     """Any other term that the study's entries set gets a column too."""
     others = {term: 0 for row in results for term in row.terms if term not in [*SETTINGS, "window"]}
     lines = [_line(row, result, units) for row, result in results.items()]
-    timing = ["seconds"] if timed else []
-    return pd.DataFrame(lines, columns=[*SETTINGS, *others, *RESULTS, *timing])
+    return pd.DataFrame(lines, columns=[*SETTINGS, *others, *RESULTS])
 
 
 def _line(row: Row, result: Result, units: pd.DataFrame) -> dict[str, Any]:
     settings, population, scores = row.settings, row.settings.population, result.scores
-    terms = {"last_kernels": ()} | asdict(settings.split) | settings.decoder_terms
-    line = scores | asdict(population)
-    line |= {term: _plain(value) for term, value in terms.items()}
+    terms = (
+        {"last_kernels": ()} | asdict(population) | vars(settings.split) | settings.decoder_terms
+    )
+    line = scores | {term: _plain(value) for term, value in terms.items()}
     line |= {
         "label": row.label(),
         "population": row.population,
@@ -69,7 +63,8 @@ def _line(row: Row, result: Result, units: pd.DataFrame) -> dict[str, Any]:
         "ssim_sd": result.table["ssim"].std(),
         "psnr_sd": result.table["psnr"].std(),
     }
-    line |= {f"encoding_{name}": value for name, value in scores.get("encoding", {}).items()}
+    for part in ("encoding", "covered"):
+        line |= {f"{part}_{name}": value for name, value in scores.get(part, {}).items()}
     for score, interval in scores["intervals"].items():
         line[f"{score}_low"], line[f"{score}_high"] = interval or (np.nan, np.nan)
     for score in SCORES:
@@ -78,11 +73,13 @@ def _line(row: Row, result: Result, units: pd.DataFrame) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Region):
+        return str(value)
     return " ".join(map(str, value)) if isinstance(value, tuple) else value
 
 
 def settings_in_words(table: pd.DataFrame) -> pd.DataFrame:
-    """A phrase for each row and setting, the population and the draw aside."""
+    """A phrase for each row and setting, the population, draw and preparation aside."""
     words = {
         "cells": [
             count(n, "cell") if not whole else "all cells"

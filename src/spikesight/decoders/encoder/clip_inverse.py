@@ -6,13 +6,15 @@ from typing import Self
 
 import numpy as np
 import torch
+from joblib import effective_n_jobs
 from torch import Tensor
 
 from ...data.images import cosine_basis
 from ...data.training_set import is_fast
-from ...util.interruption import stop_if_interrupted
+from ...util.interruption import in_threads
 from .cells import fire, spatial_filters, through_time
 from .encoders import CellEncoder
+from .optimising import descent, one_thread
 from .prior import MAX_FREQUENCY, spectral_basis
 
 PIECE_FRAMES, OVERLAP = 192, 16
@@ -61,20 +63,27 @@ class ClipInverse:
         """
         basis = torch.from_numpy(self.basis)
         filters = spatial_filters(encoder.cells.field, basis.shape[1:]) @ basis.flatten(1).T
-        n_lags, coefficients = responses.shape[1], []
-        for run in np.split(np.arange(len(time)), np.flatnonzero(np.diff(time) > n_lags) + 1):
-            for piece in np.array_split(run, math.ceil(np.ptp(time[run]) / PIECE_FRAMES + 1e-6)):
-                near = (time >= time[piece[0]] - OVERLAP) & (time <= time[piece[-1]] + OVERLAP)
-                rows = run[near[run]]
-                start = time[rows[0]] + min(first_lag, 0)
-                counts = np.full(
-                    (time[rows[-1]] + max(first_lag + n_lags, 1) - start, responses.shape[2]),
-                    np.nan,
-                )
-                for lag in range(n_lags):
-                    counts[time[rows] + first_lag + lag - start] = responses[rows, lag]
-                clip = self._solve(encoder, filters, (counts / encoder.mean).astype(np.float32))
-                coefficients.append(clip[:, time[piece] - start].T)
+        n_lags = responses.shape[1]
+
+        @one_thread()
+        def solved(piece: np.ndarray) -> Tensor:
+            reach = np.searchsorted(time, [time[piece[0]] - OVERLAP, time[piece[-1]] + OVERLAP + 1])
+            rows = np.arange(*reach)
+            rows = rows[run[rows] == run[piece[0]]]
+            start = time[rows[0]] + min(first_lag, 0)
+            length = time[rows[-1]] + max(first_lag + n_lags, 1) - start
+            counts = np.full((length, responses.shape[2]), np.nan, np.float32)
+            for lag in range(n_lags):
+                counts[time[rows] + first_lag + lag - start] = responses[rows, lag]
+            return self._solve(encoder, filters, counts / encoder.mean)[:, time[piece] - start].T
+
+        run = np.cumsum(np.diff(time, prepend=time[0]) > n_lags)
+        pieces = [
+            piece
+            for rows in np.split(np.arange(len(time)), np.flatnonzero(np.diff(run)) + 1)
+            for piece in np.array_split(rows, math.ceil(np.ptp(time[rows]) / PIECE_FRAMES + 1e-6))
+        ]
+        coefficients = in_threads(solved, pieces, effective_n_jobs(None))
         return torch.tensordot(torch.cat(coefficients), basis, 1).numpy()
 
     def _solve(self, encoder: CellEncoder, filters: Tensor, relative: np.ndarray) -> Tensor:
@@ -91,14 +100,9 @@ class ClipInverse:
 
         whitened = torch.zeros(len(carry), length, requires_grad=True)
         optimiser = torch.optim.Adam([whitened], betas=(0.85, 0.99), fused=True)
-        with torch.enable_grad():
-            for step in range(STEPS):
-                stop_if_interrupted()
-                optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / STEPS)
-                optimiser.zero_grad()
-                signals = filters @ ((whitened * spread) @ waves)
-                rate = fire(cells.output, through_time(cells.temporal_filter, signals))
-                misfit = (weight * (rate - counts * rate.log())).sum()
-                (misfit + whitened.square().sum() / 2).backward()
-                optimiser.step()
+        for _ in descent(optimiser, LEARNING_RATE, STEPS):
+            signals = torch.linalg.multi_dot([filters, whitened * spread, waves])
+            rate = fire(cells.output, through_time(cells.temporal_filter, signals))
+            misfit = (weight * (rate - counts * rate.log())).sum()
+            (misfit + whitened.square().sum() / 2).backward()
         return ((whitened.detach() * spread) @ waves)[:, run_in:]

@@ -11,7 +11,7 @@ from torch.nn import functional
 from ...util.errors import InputError
 from ...util.interruption import stop_if_interrupted
 from ..network.hardware import best_device
-from .settings import EncoderSettings
+from .settings import RESNET_FILE, EncoderSettings
 
 GRID_POSITIONS = 49
 MAX_SIDE = 112  # pixels that a core is shown
@@ -20,7 +20,6 @@ SCALES, ORIENTATIONS = 4, 6
 WAVELENGTH, ENVELOPE, CENTRE = 4.5, 1.8, 0.8  # pixels, at each scale
 RESNET = "timm/resnet18.a1_in1k"
 RESNET_REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
-RESNET_FILE = "model.safetensors"
 RESNET_LAYERS = ("conv1", "bn1", "layer1", "layer2")
 IMAGENET_MEAN, IMAGENET_SD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -117,8 +116,7 @@ def resnet_weights(settings: EncoderSettings) -> dict[str, np.ndarray]:
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
-    path = Path(settings.core_weights or _downloaded()).expanduser()
-    path = path / RESNET_FILE if path.is_dir() else path
+    path = settings.weights_file or Path(_downloaded())
     try:
         weights = {name: w for name, w in load_file(path).items() if name.startswith(RESNET_LAYERS)}
         _resnet(torch.zeros(1, 1, 8, 8), {name: torch.tensor(w) for name, w in weights.items()})

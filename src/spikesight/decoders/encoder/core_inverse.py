@@ -11,10 +11,10 @@ from torch.nn import functional
 
 from ...data.images import cosine_basis
 from ...data.training_set import filled
-from ...util.interruption import stop_if_interrupted
 from ..network.hardware import best_device
 from ..ridge import lag_basis
 from .encoders import CoreEncoder
+from .optimising import descent
 from .prior import synthetic_clips
 
 SYNTHETIC_ROWS, RESNET_ROWS = 8000, 4500  # a picture costs ResNet three times as much
@@ -108,19 +108,13 @@ def _trained(
         layers += [part.to(best_device()).requires_grad_() for part in (weight, torch.zeros(n_out))]
     optimiser = torch.optim.AdamW(layers, weight_decay=WEIGHT_DECAY, fused=True)
     amount = torch.cat([torch.ones(SYNTHETIC_BATCH), torch.full([REAL_BATCH], 0.5)])[:, None, None]
-    with torch.enable_grad():
-        for step in range(STEPS):
-            stop_if_interrupted()
-            made = torch.randint(len(synthetic[0]), [SYNTHETIC_BATCH], generator=random)
-            seen = torch.randint(len(real[0]), [REAL_BATCH], generator=random)
-            inputs, targets = (
-                torch.cat([s[made], r[seen]]) for s, r in zip(synthetic, real, strict=True)
-            )
-            inputs += amount * torch.randn(inputs.shape, generator=random) @ noise.T
-            optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 50, 1 - step / STEPS)
-            optimiser.zero_grad()
-            error = _forward(layers, inputs.to(best_device())) - targets.to(best_device()) / unit
-            error.square().sum(1).mean().backward()
-            optimiser.step()
+    for _ in descent(optimiser, LEARNING_RATE, STEPS, warm_up=50):
+        made = torch.randint(len(synthetic[0]), [SYNTHETIC_BATCH], generator=random)
+        seen = torch.randint(len(real[0]), [REAL_BATCH], generator=random)
+        pairs = zip(synthetic, real, strict=True)
+        inputs, targets = (torch.cat([s[made], r[seen]]) for s, r in pairs)
+        inputs += amount * torch.randn(inputs.shape, generator=random) @ noise.T
+        error = _forward(layers, inputs.to(best_device())) - targets.to(best_device()) / unit
+        error.square().sum(1).mean().backward()
     trained = [layer.detach().cpu() for layer in layers]
     return [*trained[:-2], trained[-2] * unit, trained[-1] * unit]

@@ -1,15 +1,12 @@
 """The decoder for unseen footage: fit an encoder, invert it, and blend that with ridge."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import torch
 
 from ...data.images import resample
-from ...data.training_set import TrainingSet, filled, training_mean
+from ...data.training_set import TrainingSet, filled, is_fast, training_mean
 from ...util.files import members
 from ..base import Decoder, Encoder, Run, flat_state, restored
 from ..ridge import RidgeDecoder
@@ -17,11 +14,14 @@ from .clip_inverse import ClipInverse
 from .core import resnet_weights
 from .core_inverse import CoreInverse
 from .encoders import CellEncoder, CoreEncoder
+from .optimising import one_thread
 from .population import Population
 from .settings import EncoderSettings
 from .window_inverse import WindowInverse
 
 MAX_CELLS = 2000  # the most reliable are kept; the regression's cost grows with the cube
+# Rows that the encoder learns from. Each frame of white noise says less, and costs less.
+MAX_ROWS, MAX_NOISE_ROWS = 6144, 32_768
 CORE_SHARE = 0.7
 PARTS: dict[str, Any] = {
     kind.__name__: kind
@@ -29,24 +29,12 @@ PARTS: dict[str, Any] = {
 }
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The steps are too small to gain much from more, and results would follow their number."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)  # Gaussian tails underflow, which is very slow on a CPU
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
-
-
 @dataclass(frozen=True, eq=False)
 class ReceptiveFieldDecoder(Decoder):
     """A frame is `background + shares[0] * inverse + shares[1] * the ridge's changes`.
 
     units: the columns of the responses that the `model` describes.
+    pools_bins: it was fitted to still images, and so to the mean of each one's time bins.
     """
 
     units: np.ndarray
@@ -57,12 +45,17 @@ class ReceptiveFieldDecoder(Decoder):
     model: CellEncoder | CoreEncoder
     inverse: ClipInverse | WindowInverse | CoreInverse
     ridge: RidgeDecoder | None
+    pools_bins: Any = False
 
     @classmethod
-    @_one_thread()
+    @one_thread()
     def fit(cls, data: TrainingSet, settings: EncoderSettings, run: Run) -> Self:
-        resnet, units = resnet_weights(settings), _most_reliable(data.responses[:, 0])
-        ridge, *inner_ridge = RidgeDecoder.with_validation(data)
+        resnet, (ridge, inner_ridge) = resnet_weights(settings), RidgeDecoder.with_validation(data)
+        is_noise = data.time is not None and is_fast(data.lazy_thumbnails)
+        data = whole = data.at_most(MAX_NOISE_ROWS if is_noise else MAX_ROWS)
+        if pools_bins := data.time is None:
+            data = replace(data.with_responses(_mean_of_bins), first_lag=0)
+        units = _most_reliable(data.responses[:, 0])
         cells = Population(data, units)
         model: CellEncoder | CoreEncoder
         inverse: ClipInverse | WindowInverse | CoreInverse
@@ -70,22 +63,23 @@ class ReceptiveFieldDecoder(Decoder):
             model, inverse = cells.core_and_inverse(resnet, run.seed)
             shares, losses = np.array([CORE_SHARE, 1 - CORE_SHARE]), ridge.losses
         else:
-            choice, shares, losses = cells.validate(*inner_ridge)
+            choice, shares, losses = cells.validate(inner_ridge, whole.validation.lazy_check)
             model, inverse = cells.gabor_and_inverse(choice)
         # The inverse draws from grey, and leaves the fine detail of a fixed camera's background.
         small = resample(ridge.background[None], cells.movie.shape[1:]) - cells.grey
-        background = ridge.background - float(shares[0]) * resample(small, data.frames.shape[1:])[0]
-        lag = np.array(data.first_lag)
-        return cls(units, lag, shares, background, losses, model, inverse, ridge)
+        drawn = float(shares[0]) * resample(small, ridge.background.shape)[0]
+        own = np.array(data.first_lag), shares, ridge.background - drawn, losses
+        return cls(units, *own, model, inverse, ridge, np.array(pools_bins))
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
         return self.predict_at(responses, np.arange(len(responses)) * (responses.shape[1] + 1))
 
-    @_one_thread()
+    @one_thread()
     def predict_at(self, responses: np.ndarray, time: np.ndarray) -> np.ndarray:
         frames = np.repeat(self.background[None], len(responses), axis=0)
         if self.shares[0]:
             own, lag = responses[:, :, self.units], int(self.first_lag)
+            own = _mean_of_bins(own) if self.pools_bins else own
             estimates = _inverted(self.inverse, self.model, own, time, lag)
             frames += float(self.shares[0]) * resample(estimates, frames.shape[1:])
         if self.ridge and self.shares[1]:
@@ -143,6 +137,11 @@ def _inverted(
     if isinstance(inverse, WindowInverse):
         return inverse.predict(model, responses, lag)
     return inverse.predict(model, responses)
+
+
+def _mean_of_bins(responses: np.ndarray) -> np.ndarray:
+    seen = np.count_nonzero(~np.isnan(responses), axis=1, keepdims=True)
+    return np.nansum(responses, axis=1, keepdims=True) / np.where(seen, seen, np.nan).astype("f4")
 
 
 def _most_reliable(counts: np.ndarray) -> np.ndarray:

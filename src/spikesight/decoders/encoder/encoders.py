@@ -1,7 +1,7 @@
 """Encoders: from frames to each cell's expected count. One is parametric, and one reads a core."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,10 +11,11 @@ from ...data.images import resample, shrink
 from ..base import Encoder
 from .cells import Cells, rates, spatial_filters
 from .core import core_features, core_input, grid_shape
-from .estimation import Timeline, estimate
+from .estimation import Timeline
 from .readout import Readout, fit_readout
 
 ENSEMBLE = 4
+LEAST_DISPERSION = 0.15  # as a share of the training data's; the model's own error stays
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +35,16 @@ class CellEncoder(Encoder):
     whitening: np.ndarray
 
     @classmethod
-    def fit(cls, timeline: Timeline, grey: float, mean: np.ndarray, thorough: bool) -> Self:
-        cells = estimate(timeline, thorough)
-        movie, counts, usable = timeline.batch(np.random.default_rng(0), 8192)
+    def of(
+        cls, cells: Cells, timeline: Timeline, grey: float, mean: np.ndarray, added: np.ndarray
+    ) -> Self:
+        """Measure the cells' noise. The counts to be decoded have `added` variance beyond that."""
+        movie, counts, usable = timeline.batch(np.random.default_rng(0), 4096)
         expected, seen = rates(cells, movie), usable.sum(1).clamp(min=1)
         dispersion = ((counts - expected).square() / expected * usable).sum(1) / seen + 1e-3
+        dispersion = (dispersion + torch.from_numpy(added / mean**2)).maximum(
+            LEAST_DISPERSION * dispersion
+        )
         residuals = (counts.sqrt() - expected.sqrt()) * torch.from_numpy(mean)[:, None].sqrt()
         offset = (residuals * usable).sum(1) / seen
         spread = (((residuals - offset[:, None]).square() * usable).sum(1) / seen + 1e-4).sqrt()
@@ -66,11 +72,12 @@ class CellEncoder(Encoder):
 
 @dataclass(frozen=True, eq=False)
 class CoreEncoder(Encoder):
-    """The mean of several readouts of a core, which predict standardised square-rooted counts.
+    """The mean of several readouts of a core, which predict standardised roots of counts.
 
     mask, weights, temporal_filter: as in `Readout`, after a first axis for the ensemble.
     noise: the Cholesky factor of the covariance of held-out residuals.
     resnet: the core's weights; none for the filter bank.
+    exponent: that makes the roots; see `TrainingSet`.
     """
 
     mask: np.ndarray
@@ -83,6 +90,7 @@ class CoreEncoder(Encoder):
     noise: np.ndarray
     grid: np.ndarray
     resnet: dict[str, np.ndarray]
+    exponent: Any = 0.5
 
     @classmethod
     def fit(
@@ -91,19 +99,19 @@ class CoreEncoder(Encoder):
         images: Tensor,
         mean: np.ndarray,
         resnet: dict[str, np.ndarray],
+        exponent: float,
+        added: np.ndarray,
         members: int = ENSEMBLE,
     ) -> Self:
         """`images` are the timeline's frames, as `core_input` makes them. One member alone
-        serves to try the core, but is not calibrated.
+        serves to try the core, but is not calibrated. `added` is as for `CellEncoder`.
         """
         features, usable = core_features(images, resnet), timeline.usable
         feature_mean = features.mean(0)
         feature_scale = (features - feature_mean).square().mean((0, 2)).sqrt()[:, None] + 1e-4
         features = (features - feature_mean) / feature_scale
-        roots, seen = (
-            (timeline.counts * torch.from_numpy(mean)[:, None]).sqrt(),
-            usable.sum(1) + 1e-6,
-        )
+        roots = (timeline.counts * torch.from_numpy(mean)[:, None]) ** exponent
+        seen = usable.sum(1) + 1e-6
         root_mean = (roots * usable).sum(1) / seen
         roots = (roots - root_mean[:, None]) * usable
         root_scale = (roots.square().sum(1) / seen).sqrt() + 1e-4
@@ -122,11 +130,12 @@ class CoreEncoder(Encoder):
         covariance = residuals @ residuals.T / (seen[:, None] * seen).sqrt()
         # With few rows for each cell, the residuals' correlations are mostly chance.
         doubt = float(np.clip(len(roots) / float(seen.mean()), 0.1, 1))
-        covariance = covariance.lerp(covariance.diag().diag(), doubt) + 0.01 * torch.eye(len(roots))
+        covariance = covariance.lerp(covariance.diag().diag(), doubt)
+        covariance += (0.01 + torch.from_numpy(added).clamp(min=0) / root_scale**2).diag()
         mask, weights, temporal = map(torch.stack, zip(*readouts, strict=True))
         parts = mask, weights * slope[:, None], temporal, feature_mean, feature_scale
         own = (*parts, root_mean, root_scale, torch.linalg.cholesky(covariance), torch.tensor(grid))
-        return cls(*(part.contiguous().numpy() for part in own), resnet)  # type: ignore[call-arg,arg-type]
+        return cls(*(part.contiguous().numpy() for part in own), resnet, exponent)  # type: ignore[call-arg,arg-type]
 
     def drive(self, images: Tensor) -> Tensor:
         """Standardised responses (time, cells) to consecutive images from `core_input`."""
@@ -137,15 +146,17 @@ class CoreEncoder(Encoder):
         return torch.stack(drives).mean(0).T
 
     def standardised(self, counts: np.ndarray) -> np.ndarray:
-        return (np.sqrt(counts) - self.root_mean) / self.root_scale
+        return (counts ** float(self.exponent) - self.root_mean) / self.root_scale
 
     @property
     def _root_variance(self) -> np.ndarray:
-        return (self.noise**2).sum(axis=1) * self.root_scale**2
+        """What a count's mean has beyond the square of its root's."""
+        return (self.noise**2).sum(axis=1) * self.root_scale**2 * bool(self.exponent < 1)
 
     def _counts(self, frames: np.ndarray) -> np.ndarray:
         drive = self.drive(core_input(frames))[self.history - 1 :].numpy()
-        return (self.root_mean + self.root_scale * drive).clip(0) ** 2 + self._root_variance
+        roots = (self.root_mean + self.root_scale * drive).clip(0)
+        return roots ** (1 / float(self.exponent)) + self._root_variance
 
     def whitened(self, counts: np.ndarray, expected: bool = False) -> np.ndarray:
         standardised = self.standardised((counts - expected * self._root_variance).clip(0))

@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...data.training_set import TrainingSet, filled, is_fast
-from ...util.interruption import stop_if_interrupted
 from .cells import Cells, drive, filtered, rates, spatial_filters
+from .optimising import descent
 
 GRID_SIZES = (1.5, 2.2, 3.2, 4.6)  # thumbnail pixels
 GRID_FREQUENCIES = (1.1, 2.0)
@@ -23,6 +23,7 @@ USUAL_LATENCY = 2  # frames
 BATCH_FRAMES, NOISE_BATCH_FRAMES, NOISE_SEARCH_FRAMES = 1024, 2048, 12288
 RUN_FRAMES = 128
 STEPS = 40
+CELLS_AT_A_TIME = 128  # so that their rates stay in the processor's cache
 LEARNING_RATE = 0.12
 # Penalties, in log likelihood over this many frames. A short movie shows few scenes, and a cell
 # left entirely free explains them by coincidence.
@@ -58,7 +59,7 @@ class Timeline:
         A lone missing frame is bridged by its neighbour. Longer gaps are cut out, and the counts
         that follow them are masked, since the frames which drove them are held out.
         """
-        fast = data.time is not None and is_fast(data.thumbnails)
+        fast = data.time is not None and is_fast(data.lazy_thumbnails)
         guess = _first_guess(data, fast)
         history, time = len(guess), np.arange(len(rows)) if data.time is None else data.time[rows]
         frames = np.union1d(time, time[:-1][np.diff(time) == 2] + 1)
@@ -73,7 +74,7 @@ class Timeline:
         usable = ~np.isnan(counts) & settled[:, None]
         usable[-1] |= ~usable.any()
         return cls(
-            torch.from_numpy(data.thumbnails[source] - np.float32(grey)),
+            torch.from_numpy(data.lazy_thumbnails[source] - np.float32(grey)),
             torch.from_numpy(np.ascontiguousarray(filled(counts, np.float32(1)).T)),
             torch.from_numpy(np.ascontiguousarray(usable.T, np.float32)),
             guess,
@@ -136,18 +137,22 @@ def _first_guess(data: TrainingSet, fast: bool) -> Tensor:
     return 0.4 * lobe - 0.13 * rebound
 
 
-def estimate(timeline: Timeline, thorough: bool) -> Cells:
-    """Fit every cell. A `thorough` fit searches again once the temporal filter is known."""
+def estimate(timeline: Timeline) -> Cells:
+    """A first fit of every cell."""
     rng, whiten = np.random.default_rng(0), 0.0 if timeline.is_fast else 0.5
     start = _search(timeline, timeline.first_guess, whiten, rng)
-    cells = _refine(start, timeline, LEARNING_RATE, rng)
-    if not thorough:
-        return cells
+    return _refine(start, timeline, LEARNING_RATE, rng)
+
+
+def improve(cells: Cells, timeline: Timeline) -> Cells:
+    """Go on from a first fit. In a film, search again now that the temporal filter is known."""
+    rng = np.random.default_rng(1)
     if not timeline.is_fast:
         typical = functional.normalize(cells.temporal_filter).mean(0)
         rival = _refine(_search(timeline, typical, 0.0, rng), timeline, LEARNING_RATE, rng)
         batch = timeline.batch(rng)
-        better = (_loss(rival, timeline, *batch) < _loss(cells, timeline, *batch))[:, None]
+        losses = [_misfit(c, timeline, *batch) + _penalty(c) for c in (rival, cells)]
+        better = (losses[0] < losses[1])[:, None]
         cells = Cells(*(torch.where(better, *pair) for pair in zip(rival, cells, strict=True)))
     return _refine(cells, timeline, 0.6 * LEARNING_RATE, rng)
 
@@ -203,19 +208,22 @@ def _search(timeline: Timeline, temporal: Tensor, whiten: float, rng: np.random.
     return cells
 
 
-def _loss(
+def _misfit(
     cells: Cells, timeline: Timeline, movie: Tensor, counts: Tensor, usable: Tensor
 ) -> Tensor:
-    """Each cell's Poisson loss, with penalties for differing from the rest of the population."""
+    """Each cell's Poisson loss."""
     predicted = rates(cells, movie)
     # Each frame of noise is a new view, so there all of them count against the penalties.
     evidence = 10 * len(timeline.movie) if timeline.is_fast else REFERENCE_FRAMES
-    poisson = ((predicted - counts * predicted.log()) * usable).mean(1) * evidence
+    return ((predicted - counts * predicted.log()) * usable).mean(1) * evidence
+
+
+def _penalty(cells: Cells) -> Tensor:
+    """Each cell's, for differing from the rest of the population."""
     temporal, size = functional.normalize(cells.temporal_filter), cells.field[:, 2]
     oddness = (temporal - temporal.mean(0).detach()).square().sum(1)
     return (
-        poisson
-        + FILTER_PENALTY * 0.1 * torch.log1p(oddness / 0.1)  # lets a clearly different cell go
+        FILTER_PENALTY * 0.1 * torch.log1p(oddness / 0.1)  # lets a clearly different cell go
         + SIZE_PENALTY * (size - size.mean().detach()).square()
         + SURROUND_PENALTY * cells.field[:, 5].square()
     )
@@ -232,12 +240,12 @@ def _refine(start: Cells, timeline: Timeline, rate: float, rng: np.random.Genera
     def moved() -> Cells:
         return Cells(*(p + m * unit for p, m, unit in zip(start, moves, units, strict=True)))
 
-    optimiser = torch.optim.Adam(moves, betas=(0.8, 0.9))
-    with torch.enable_grad():
-        for step in range(STEPS):
-            stop_if_interrupted()
-            optimiser.param_groups[0]["lr"] = rate * (1 - step / STEPS)
-            optimiser.zero_grad()
-            _loss(moved(), timeline, *timeline.batch(rng)).sum().backward()
-            optimiser.step()
+    optimiser = torch.optim.Adam(moves, betas=(0.8, 0.9), fused=True)
+    for _ in descent(optimiser, rate, STEPS):
+        movie, counts, usable = timeline.batch(rng)
+        _penalty(moved()).sum().backward()
+        for at in range(0, len(counts), CELLS_AT_A_TIME):
+            some = slice(at, at + CELLS_AT_A_TIME)
+            cells = Cells(*(part[some] for part in moved()))
+            _misfit(cells, timeline, movie, counts[some], usable[some]).sum().backward()
     return Cells(*(part.detach() for part in moved()))

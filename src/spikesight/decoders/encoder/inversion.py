@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...util.interruption import stop_if_interrupted
 from ..ridge import lag_basis
 from .cells import Cells, fire, rates, spatial_filters
+from .optimising import descent
 from .prior import synthetic_clips
 
 RATE_FLOOR = 0.03
@@ -20,10 +20,10 @@ PRIOR_SPREAD = 0.6  # the linear estimate's error, as a share of the movie's own
 OUTLIER_DEVIANCE = 8.0
 
 
-def features(responses: Tensor) -> Tensor:
+def features(responses: Tensor, exponent: float) -> Tensor:
     """(rows, temporal filters × cells), from (rows, lags, cells) in multiples of the mean."""
     basis = torch.from_numpy(lag_basis(responses.shape[1]))
-    return (basis @ (responses + RATE_FLOOR).sqrt()).flatten(1)
+    return (basis @ (responses + RATE_FLOOR) ** exponent).flatten(1)
 
 
 class Moments(NamedTuple):
@@ -49,22 +49,30 @@ class Regression:
     real: Moments
     synthetic: Moments
     residual_gram: Tensor
+    exponent: float
 
     @classmethod
     def of(
-        cls, cells: Cells, movie: Tensor, responses: Tensor, residuals: Tensor, lags: range
+        cls,
+        cells: Cells,
+        movie: Tensor,
+        responses: Tensor,
+        residuals: Tensor,
+        lags: range,
+        exponent: float,
     ) -> "Regression":
         """`responses` go with the frames of `movie`; `residuals` are features the model missed."""
-        real = features(responses)
+        real = features(responses, exponent)
         centre = real.mean(0)
         noise = (residuals.square().mean(0) + 0.01 * real.var(0) + 1e-6).sqrt()
-        synthetic, frames = _synthesise(cells, movie, lags)
+        synthetic, frames = _synthesise(cells, movie, lags, exponent)
         return cls(
             centre,
             noise,
             Moments.of((real - centre) / noise, movie.flatten(1)),
             Moments.of((synthetic - centre) / noise, frames),
             (residuals / noise).T @ (residuals / noise) / len(residuals),
+            exponent,
         )
 
     def solve(self, real_share: float, penalty: float) -> tuple[Tensor, Tensor]:
@@ -80,7 +88,7 @@ class Regression:
         return weights / self.noise[:, None], offset
 
 
-def _synthesise(cells: Cells, movie: Tensor, lags: range) -> tuple[Tensor, Tensor]:
+def _synthesise(cells: Cells, movie: Tensor, lags: range, exponent: float) -> tuple[Tensor, Tensor]:
     """The model cells' features for synthetic clips, and the frames that go with them."""
     rng, history = np.random.default_rng(0), cells.temporal_filter.shape[1]
     before, after = max(0, history - 1 - lags[0]), max(0, lags[-1])
@@ -90,7 +98,7 @@ def _synthesise(cells: Cells, movie: Tensor, lags: range) -> tuple[Tensor, Tenso
     inputs, frames = [], []
     for _ in range(SYNTHETIC_CLIPS // len(at)):
         clips = synthetic_clips(movie, len(at), length, rng)
-        inputs.append(features(rates(cells, clips).T[window]))
+        inputs.append(features(rates(cells, clips).T[window], exponent))
         frames.append(clips[at.flatten()].flatten(1))
     return torch.cat(inputs), torch.cat(frames)
 
@@ -126,16 +134,11 @@ def refine(
     saturated = counts * (counts + 1e-6).log() - counts
     move = torch.zeros(len(basis), 2 * n_rows, requires_grad=True)
     optimiser = torch.optim.Adam([move], betas=(0.8, 0.99))
-    with torch.enable_grad():
-        for step in range(STEPS):
-            stop_if_interrupted()
-            optimiser.param_groups[0]["lr"] = 0.3 * (1 - step / STEPS)
-            optimiser.zero_grad()
-            signals = (seen.flatten(1) + modes @ move).view(-1, 2, 2, n_rows)
-            rate = fire(cells.output, (gains @ signals).flatten(2)).view(counts.shape)
-            deviance = (weight * (saturated - counts * rate.log() + rate)).sum(1).clamp(min=0)
-            # A heavy tail, so that a cell whose model is wrong cannot overrule the others.
-            misfit = OUTLIER_DEVIANCE * torch.log1p(deviance / OUTLIER_DEVIANCE)
-            (misfit.sum() + move.square().sum()).backward()
-            optimiser.step()
+    for _ in descent(optimiser, 0.3, STEPS):
+        signals = (seen.flatten(1) + modes @ move).view(-1, 2, 2, n_rows)
+        rate = fire(cells.output, (gains @ signals).flatten(2)).view(counts.shape)
+        deviance = (weight * (saturated - counts * rate.log() + rate)).sum(1).clamp(min=0)
+        # A heavy tail, so that a cell whose model is wrong cannot overrule the others.
+        misfit = OUTLIER_DEVIANCE * torch.log1p(deviance / OUTLIER_DEVIANCE)
+        (misfit.sum() + move.square().sum()).backward()
     return start + (move.detach()[:, :n_rows].T @ (PRIOR_SPREAD * basis)).view(start.shape)

@@ -8,18 +8,21 @@ import numpy as np
 import torch
 
 from ...data.images import resample
+from ...data.rows import Indexable
 from ...data.training_set import TrainingSet, thinned, training_mean
+from ..ridge import RidgeDecoder
 from . import window_inverse
 from .clip_inverse import ClipInverse
 from .core import core_input
 from .core_inverse import CoreInverse
 from .encoders import CellEncoder, CoreEncoder
-from .estimation import Timeline
+from .estimation import Timeline, estimate, improve
 from .window_inverse import Choice, WindowInverse, regression_of
 
 TRIAL_CELLS, TRIAL_FRAMES = 16, 1500  # on which the two encoders are compared
 CLEARLY_BETTER = 0.02  # in correlation
-CHECKED_FRAMES = 3000
+CHECKED_FRAMES, CHECKED_NOISE_FRAMES = 384, 3072
+RUNS = 4
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 FULL_FIT = 4 / 3  # the final encoder has more data and more steps than the one that is validated
 
@@ -28,11 +31,13 @@ class Population:
     """The training set of the chosen `units`, laid out in time: whole, and its first inner fold."""
 
     def __init__(self, data: TrainingSet, units: np.ndarray) -> None:
-        self.data, self.units, self.responses = data, units, data.responses[:, :, units]
-        self.mean = training_mean(self.responses[:, 0]) + np.float32(1e-6)
+        self.data, self.units = data, units
+        self.mean = training_mean(data.responses[:, 0, units]) + np.float32(1e-6)
+        self.added = data.added_noise()[units]
         self.lags = range(data.first_lag, data.first_lag + data.responses.shape[1])
-        self.grey = float(data.thumbnails.mean())
-        self.movie = data.thumbnails - np.float32(self.grey)
+        thumbnails = data.lazy_thumbnails[:]
+        self.grey = float(thumbnails.mean())
+        self.movie = thumbnails - np.float32(self.grey)
         self.fit_rows, self.check_rows = data.validation.folds[0]
         self.whole = self._timeline(data.responses, np.arange(len(self.movie)))
         self.inner = self._timeline(data.validation.fit_responses, self.fit_rows)
@@ -44,10 +49,12 @@ class Population:
 
     @cached_property
     def quick_cells(self) -> CellEncoder:
-        return CellEncoder.fit(self.inner, self.grey, self.mean, thorough=False)
+        # Validation cannot mirror a test that is cleaner than the training data.
+        own = self.grey, self.mean, self.added.clip(0)
+        return CellEncoder.of(estimate(self.inner), self.inner, *own)
 
     def images(self, timeline: Timeline) -> torch.Tensor:
-        return core_input(self.data.frames[timeline.source])
+        return core_input(self.data.lazy_frames[timeline.source])
 
     def prefers_core(self) -> bool:
         """Whether the filter bank predicts held-out responses better than Gabor cells do."""
@@ -55,10 +62,11 @@ class Population:
             return False  # its pooling would lose the single checks that white noise maps
         cells = slice(None, None, math.ceil(len(self.units) / TRIAL_CELLS))
         trial = self.inner.head(TRIAL_FRAMES).of_cells(cells)
-        core = CoreEncoder.fit(trial, self.images(trial), self.mean[cells], {}, members=1)
+        counts = self.data.exponent, self.added[cells]
+        core = CoreEncoder.fit(trial, self.images(trial), self.mean[cells], {}, *counts, members=1)
         check = self._timeline(self.data.validation.check_responses, self.check_rows)
         check = check.head(TRIAL_FRAMES).of_cells(cells)
-        frames = self.data.frames[check.source]
+        frames = self.data.lazy_frames[check.source]
         by_core, by_gabor = core.predict(frames), self.quick_cells.predict(frames)[:, cells]
         return check.correlation(by_core) > check.correlation(by_gabor) + CLEARLY_BETTER
 
@@ -66,45 +74,54 @@ class Population:
         self, resnet: dict[str, np.ndarray], seed: int
     ) -> tuple[CoreEncoder, CoreInverse]:
         images = self.images(self.whole)
-        core = CoreEncoder.fit(self.whole, images, self.mean, resnet)
-        return core, CoreInverse.fit(core, images, self.responses, self.movie, self.lags, seed)
+        core = CoreEncoder.fit(
+            self.whole, images, self.mean, resnet, self.data.exponent, self.added
+        )
+        return core, CoreInverse.fit(core, images, self.as_tested(), self.movie, self.lags, seed)
+
+    def as_tested(self) -> np.ndarray:
+        return self.data.as_tested[:][:, :, self.units]
 
     def validate(
-        self, background: np.ndarray, changes: np.ndarray
+        self, ridge: RidgeDecoder, responses: Indexable
     ) -> tuple[Choice | None, np.ndarray, np.ndarray]:
         """The inverse's settings, its share and the ridge's, and the loss of each pair of shares.
 
-        `background` and `changes` are the ridge's, on the inner fold.
+        `ridge` is the inner fold's, and `responses` are what it is checked on.
         """
         choice, estimates, rows = self._inner_estimates()
-        base = resample(background[None], self.movie.shape[1:]) - self.grey
-        parts = np.stack([estimates - base, resample(changes[rows], self.movie.shape[1:])])
-        truth = self.movie[self.check_rows[rows]] - base
+        base = resample(ridge.background[None], self.movie.shape[1:]) - self.grey
+        changes = resample(ridge.changes(responses[rows]), self.movie.shape[1:])
+        parts, truth = np.stack([estimates - base, changes]), self.movie[rows] - base
         pairs = np.array(list(product(SHARES, repeat=2)), np.float32)
         losses = np.exp([_log_error(truth - np.tensordot(pair, parts, 1)) for pair in pairs])
         if self.inner.is_fast:  # so many independent frames allow least squares
             shares = np.linalg.lstsq(parts.reshape(2, -1).T, truth.ravel(), rcond=None)[0]
             return choice, shares.clip(0, 1.25), losses
-        inverse, ridge = pairs[losses.argmin()]
+        inverse, linear = pairs[losses.argmin()]
         inverse = min(1, inverse * FULL_FIT)
-        return choice, np.array([inverse, min(ridge, 1.25 - inverse)]), losses
+        return choice, np.array([inverse, min(linear, 1.25 - inverse)]), losses
 
     def _inner_estimates(self) -> tuple[Choice | None, np.ndarray, np.ndarray]:
         """From a quick fit to the inner fold: the inverse's best settings, and its estimates of
-        some rows, which are counted along the fold's checked rows.
+        some of the checked rows, and which.
         """
-        model = self.quick_cells
-        rows, validation = np.arange(len(self.check_rows)), self.data.validation
-        rows = rows[:CHECKED_FRAMES] if self.data.whole_clips else thinned(rows)
-        checked = self.check_rows[rows]
+        model, validation = self.quick_cells, self.data.validation
+        most = CHECKED_NOISE_FRAMES if self.inner.is_fast else CHECKED_FRAMES
+        checked = thinned(self.check_rows)
+        if self.data.whole_clips:  # runs from all over, since a few scenes would mislead
+            runs = np.array_split(self.check_rows, math.ceil(len(self.check_rows) * RUNS / most))
+            checked = np.concatenate(runs[:: max(1, len(runs) // RUNS)])
         responses = validation.check_responses[checked][:, :, self.units]
         movie = torch.from_numpy(self.movie[self.fit_rows])
         if self.data.whole_clips and self.data.time is not None:
-            time = self.data.time[checked]
-            return None, ClipInverse.fit(movie).predict(model, responses, time, self.lags[0]), rows
+            inverse, time = ClipInverse.fit(movie), self.data.time[checked]
+            return None, inverse.predict(model, responses, time, self.lags[0]), checked
 
-        fitted = validation.fit_responses[self.fit_rows][:, :, self.units]
-        regression = regression_of(model, self.inner, fitted, movie, self.lags)
+        is_noisier = self.data.as_tested is validation.lazy_check
+        fitted = validation.check_responses if is_noisier else validation.fit_responses
+        fitted = fitted[self.fit_rows][:, :, self.units]
+        regression = regression_of(model, self.inner, fitted, movie, self.lags, self.data.exponent)
 
         def estimated(choice: Choice) -> np.ndarray:
             return WindowInverse.of(regression, movie, choice).predict(
@@ -118,16 +135,18 @@ class Population:
         share, penalty = min(linear, key=lambda pair: error(estimated((pair[0], pair[1], 0))))
         start, refined = (estimated((share, penalty, step)) for step in (0, 1))
         step = min(window_inverse.REFINEMENTS, key=lambda x: error(start + x * (refined - start)))
-        return (share, penalty, step), start + step * (refined - start), rows
+        return (share, penalty, step), start + step * (refined - start), checked
 
     def gabor_and_inverse(
         self, choice: Choice | None
     ) -> tuple[CellEncoder, ClipInverse | WindowInverse]:
-        model = CellEncoder.fit(self.whole, self.grey, self.mean, thorough=True)
+        cells = improve(self.quick_cells.cells, self.whole)
+        model = CellEncoder.of(cells, self.whole, self.grey, self.mean, self.added)
         movie = torch.from_numpy(self.movie)
         if choice is None:
             return model, ClipInverse.fit(movie)
-        regression = regression_of(model, self.whole, self.responses, movie, self.lags)
+        own = self.as_tested(), movie, self.lags, self.data.exponent
+        regression = regression_of(model, self.whole, *own)
         return model, WindowInverse.of(regression, movie, choice)
 
 

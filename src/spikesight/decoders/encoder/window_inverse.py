@@ -1,7 +1,7 @@
 """One frame from its own window of spikes: a linear estimate, which the cells' model refines."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -31,18 +31,20 @@ class WindowInverse:
     offset: np.ndarray
     basis: np.ndarray
     refinement: np.ndarray
+    exponent: Any = 0.5
 
     @classmethod
     def of(cls, regression: Regression, movie: Tensor, choice: Choice) -> Self:
         weights, offset = regression.solve(*choice[:2])
         basis, _ = spectral_basis(movie, MAX_FREQUENCY)
         offset = offset.view(movie.shape[1:])
-        return cls(weights.numpy(), offset.numpy(), basis.numpy(), np.array(choice[2]))
+        own = np.array(choice[2]), regression.exponent
+        return cls(weights.numpy(), offset.numpy(), basis.numpy(), *own)
 
     def predict(self, encoder: CellEncoder, responses: np.ndarray, first_lag: int) -> np.ndarray:
         known = _relative(encoder, responses)
-        frames = (features(known) @ torch.from_numpy(self.weights)).view(-1, *self.offset.shape)
-        frames += torch.from_numpy(self.offset)
+        frames = features(known, float(self.exponent)) @ torch.from_numpy(self.weights)
+        frames = frames.view(-1, *self.offset.shape) + torch.from_numpy(self.offset)
         if self.refinement:
             lags = range(first_lag, first_lag + responses.shape[1])
             dispersion, basis = map(torch.from_numpy, (encoder.dispersion, self.basis))
@@ -52,7 +54,12 @@ class WindowInverse:
 
 
 def regression_of(
-    encoder: CellEncoder, timeline: Timeline, responses: np.ndarray, movie: Tensor, lags: range
+    encoder: CellEncoder,
+    timeline: Timeline,
+    responses: np.ndarray,
+    movie: Tensor,
+    lags: range,
+    exponent: float,
 ) -> Regression:
     """`responses` and `movie` are the rows that the timeline was made of."""
     known, predicted = _relative(encoder, responses), rates(encoder.cells, timeline.movie).T
@@ -61,8 +68,8 @@ def regression_of(
     usable = timeline.usable.any(0)[at.clamp(0, len(timeline.movie) - 1)].all(1)
     usable |= ~usable.any()
     expected = predicted[(at[usable] - timeline.history + 1).clamp(0, len(predicted) - 1)]
-    residuals = features(known[usable]) - features(expected)
-    return Regression.of(encoder.cells, movie, known, residuals, lags)
+    residuals = features(known[usable], exponent) - features(expected, exponent)
+    return Regression.of(encoder.cells, movie, known, residuals, lags, exponent)
 
 
 def _relative(encoder: CellEncoder, responses: np.ndarray) -> Tensor:

@@ -153,16 +153,21 @@ def _choose(table: pd.DataFrame, stimulus: str | None) -> tuple[pd.DataFrame, st
         if table.empty:
             raise InputError("Every frame number is negative. Count frames from 0.")
     if "stimulus" not in table or table["stimulus"].isna().all():
-        refuse_unused("The frame times name no stimulus", stimulus=stimulus)
+        if stimulus is not None:
+            raise InputError(
+                f"The frame times name no stimulus, so there are none for {stimulus!r}. Add a "
+                "`stimulus` column, or give one movie and no `stimulus`."
+            )
     else:
         numbered = table[table["frame"].notna()] if "frame" in table else table
         present = sorted(numbered["stimulus"].dropna().unique())
         if stimulus is None and len(present) == 1:
             stimulus = present[0]
         if present and stimulus not in present:
-            raise InputError(
-                f"The frame times cover {', '.join(present[:20])}. Choose one with --stimulus."
-            )
+            remedy = "Choose one with --stimulus, or give each one's movie as --movie NAME=FILE."
+            if stimulus:
+                remedy = f"There are none for {stimulus!r}. Add its rows, or correct the name."
+            raise InputError(f"The frame times cover {', '.join(present[:20])}. {remedy}")
         table = table[table["stimulus"] == stimulus] if present else table
     unused = [name for name in ("stop", "repeat") if name in table and table[name].isna().all()]
     table = table.drop(columns=unused)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ...studies.table import scores_of
 from .. import marks
-from ..captions import INTERVALS, WORDS, each_split, extremes, listed, span, window
+from ..captions import INTERVALS, WORDS, each_split, extremes, listed, window
 from ..contents import Contents, Figure
 from ..fits import Fits, names
 from ..marks import by_split, score_panels, split_of
@@ -25,11 +25,7 @@ def add_dots(contents: Contents, fits: Fits, name: str, title: str) -> None:
 
 
 def _caption(table: pd.DataFrame) -> str:
-    def sentence(rows: pd.DataFrame) -> str:
-        times = f"; training took {span(rows['seconds'], 2)} s" if "seconds" in rows else ""
-        return extremes(rows) + times
-
-    return f"{each_split(table, sentence)} {INTERVALS} {window(table)}"
+    return f"{each_split(table, extremes)} {INTERVALS} {window(table)}"
 
 
 def _behaviour_caption(table: pd.DataFrame) -> str:
@@ -50,11 +46,9 @@ def _behaviour_caption(table: pd.DataFrame) -> str:
 
 
 def plot_dots(page: Page, table: pd.DataFrame) -> None:
-    """A band for each split, with the training time if the table has it."""
     splits = by_split(table).values()
-    timing = ["seconds"] if "seconds" in table else []
     bands = page.bands([0.85 + marks.ROW_HEIGHT * max(2, len(rows)) for rows in splits])
     for band, rows in zip(bands, splits, strict=True):
         page.head(band, marks.heading(rows))
-        score_panels(band, rows, [*scores_of(split_of(rows)).panels, *timing])
+        score_panels(band, rows, scores_of(split_of(rows)).panels)
     marks.reference_key(page)

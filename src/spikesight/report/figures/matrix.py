@@ -16,7 +16,7 @@ from ..style import SCORE_LABELS, Page, side_by_side, signed, width_for
 
 MATRIX_NOTE = (
     "Off the diagonal, a decoder's inputs are given unrelated cells in an arbitrary order. Those "
-    "scores are at chance by construction, or below the mean frame, since a confident wrong "
+    "scores are at chance by construction, or below it, since a confident wrong "
     "picture costs more than a blur. They do not show whether areas share a code."
 )
 
@@ -52,7 +52,7 @@ def _caption(table: pd.DataFrame) -> str:
 
 
 def plot_transfer(page: Page, table: pd.DataFrame) -> None:
-    """Rows are `population`, columns `tested_on`, and white is the mean frame's score."""
+    """Rows are `population`, columns `tested_on`, and white is the score with no spikes."""
     splits = by_split(table)
     side = float(np.clip(1.3 + 0.19 * table["population"].nunique(), 2.1, 3.4))
     (band,) = page.bands([side * min(2, len(splits))], width_for(len(splits)))
@@ -66,10 +66,9 @@ def plot_transfer(page: Page, table: pd.DataFrame) -> None:
 def plot_matrix(axes: Axes, rows: pd.DataFrame, score: str) -> None:
     populations = list(dict.fromkeys([*rows["population"], *rows["tested_on"]]))
     grid = rows.pivot(index="population", columns="tested_on", values=score)
-    level = 0 if score == "gain_db" else rows[f"mean_frame_{score}"].mean()
+    level = 0 if score == "gain_db" else rows[f"no_spikes_{score}"].mean()
     digits = 1 if score in ("psnr", "gain_db") else 2
     grid = grid.reindex(index=populations, columns=populations)
     marks.heat_map(axes, grid, level, digits, SCORE_LABELS[score])
-    white = "no spikes" if score == "gain_db" else "the mean frame"
     axes.set(xlabel="Tested on", ylabel="Trained on")
-    axes.set_title(f"White: {white}, {signed(level, digits)}")
+    axes.set_title(f"White: no spikes, {signed(level, digits)}")

@@ -26,6 +26,7 @@ QUESTIONS = {
     "frames": "Is a known movie recognised?",
     "repeats": "Is a known movie recognised in new trials?",
     "clips": "Is unseen footage reconstructed?",
+    "stimuli": "Is an unseen stimulus reconstructed?",
     "pictures": "Are unseen pictures reconstructed?",
     "pictures+repeats": "Are unseen pictures reconstructed in new trials?",
     "clips+repeats": "Is unseen footage reconstructed in new trials?",

@@ -7,12 +7,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
+from ...data.region import COVERED
 from ...evaluation.result import Result, example_frames
 from ...evaluation.summary import SCORE_NAMES, Scores, findings, score_rows, with_interval
 from ...util.files import PathLike
 from ..style import FAINT, INK, WIDTH, montage, on_pictures, saved_page, split_name
 
 DIFFERENCE_HEIGHT = 1.7  # inches
+OUTLINES = {
+    "region": ("The blue outline is the region that is scored.", "#56B4E9"),
+    "covered": ("The orange outline is what the cells cover.", "#E69F00"),
+}
 
 
 def save_results(results: list[Result], path: PathLike) -> None:
@@ -53,7 +58,16 @@ def plot_frames(axes: Axes, result: Result, frames: np.ndarray | None = None) ->
     label = "Recognised" if result.scores["recognition"] else "Reconstructed"
     rows[label] = 255 * result.image[np.searchsorted(result.frame, frames)]
     above = [f"Frame {n}: {psnr[n]:.1f} dB" if n in psnr else f"Frame {n}" for n in frames]
-    montage(axes, [list(row) for row in rows.values()], above, list(rows), letters=24)
+    tiles = [list(row) for row in rows.values()]
+    outlines = {OUTLINES[name][1]: mask for name, mask in _outlined(result).items()}
+    montage(axes, tiles, above, list(rows), letters=24, outlines=outlines)
+
+
+def _outlined(result: Result) -> dict[str, np.ndarray]:
+    masks = {"region": result.region, "covered": result.covered}
+    if result.scores.get("region", {}).get("kind") == COVERED:
+        del masks["covered"]
+    return {name: mask for name, mask in masks.items() if mask is not None and mask.any()}
 
 
 def _lines(result: Result) -> list[str]:
@@ -65,7 +79,7 @@ def _lines(result: Result) -> list[str]:
         f"PSNR {with_interval(row, 'psnr', '.1f', ' dB')}"
         for name, row in score_rows(result.scores).items()
     ]
-    return [first, *rows, *rest]
+    return [first, *rows, *rest, *(OUTLINES[name][0] for name in _outlined(result))]
 
 
 def _plot_difference(band: SubFigure, result: Result) -> None:
