@@ -1,49 +1,73 @@
-"""How one `spikesight fit` grows with ten times the cells, and ten times the frames.
+"""How one `spikesight fit` grows with the cells and the frames. All cells are simulated.
 
-    python benchmarks/scaling.py
+    python benchmarks/scaling.py [paper] [cells] [hour] [frames]
 
-The baseline is the paper's VISp: 2000 simulated cells, 3600 frames of 256×256, 10 repeats.
-It needs 16 GB of memory and 15 GB of disk.
+`frames` needs 20 GB of disk.
 """
 
+import argparse
 import tempfile
-from dataclasses import replace
+import time
 from pathlib import Path
 
+from ganglion import ganglion_cells
 from measure import measure
+from retinas import checks
+from skimage.metrics import structural_similarity
 
-from spikesight.data.framing import Framing
 from spikesight.simulation import AreaModel, make_movie, simulate
 
-SIZES = {"baseline": (2000, 3600), "10× cells": (20_000, 3600), "10× frames": (2000, 36_000)}
-FITS = {
-    "template, frames": "--split frames",
-    "ridge, one fold of clips": "--decoder ridge --max-folds 1",
-    "receptive-field, one fold of clips": "--max-folds 1",
-}
+RIDGE = "--decoder ridge"
 
 
-def write(path, n_cells, n_frames):
+def film(n_cells, n_frames, repeats=10):
     movie, cells = make_movie(n_frames, 256), {"VISp": AreaModel(n_cells)}
-    recording = simulate(movie, cells, n_repeats=10, tuning=False, spike_times=False)
-    replace(recording, framing=Framing()).save(path, compress=False)
+    return simulate(movie, cells, n_repeats=repeats, tuning=False, spike_times=False)
+
+
+def fit(folder, recording, *each):
+    """The cost of a fit with each of these options."""
+    recording.save(Path(folder, "recording.npz"), compress=False)
+    size = f"{len(recording.units):,} cells, {recording.n_frames:,} frames"
+    command = ["spikesight", "fit", "recording.npz", "--out", "fit"]
+    return [measure(f"{size} {own}", [*command, *own.split()], folder) for own in each]
+
+
+def paper(folder):
+    recording = film(2015, 3600)
+    _, ridge, _ = fit(folder, recording, "", RIDGE, "--split frames")
+    start = time.perf_counter()
+    for shown, other in zip(recording.movie, recording.movie[::-1], strict=True):
+        structural_similarity(shown / 255, other / 255, data_range=1)
+    seconds = time.perf_counter() - start
+    print(
+        f"One pass of scikit-image's SSIM: {seconds:.1f} s. Ridge: {ridge.seconds / seconds:.1f}×"
+    )
+
+
+def cells(folder):
+    fit(folder, film(20_000, 3600), "--max-folds 1", f"{RIDGE} --max-folds 1", "--split frames")
+
+
+def hour(folder):
+    """White noise of 40×40 at 60 Hz."""
+    tenth, whole = (
+        fit(folder, ganglion_cells(checks(n, 40), 60, 100), "") for n in (21_600, 216_000)
+    )
+    print(f"Ten times the frames take {whole[0].seconds / tenth[0].seconds:.1f}× the time")
+
+
+def frames(folder):
+    fit(folder, film(2000, 36_000), "")
 
 
 def main():
-    costs = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for size, shape in SIZES.items():
-            write(Path(folder, "recording.npz"), *shape)
-            for fit, options in FITS.items():
-                command = ["spikesight", "fit", "recording.npz", "--out", "fit", *options.split()]
-                costs[size, fit] = measure(f"{size}: {fit}", command, folder)
-    print()
-    for (size, fit), (seconds, gigabytes) in list(costs.items())[len(FITS) :]:
-        base = costs["baseline", fit]
-        ratios = (
-            f"{seconds / base.seconds:4.1f}× the time, {gigabytes / base.gigabytes:.1f}× the memory"
-        )
-        print(f"{size + ': ' + fit:52} {ratios}")
+    cases = {case.__name__: case for case in (paper, cells, hour, frames)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=list(cases))
+    for name in parser.parse_args().cases:
+        with tempfile.TemporaryDirectory() as folder:
+            cases[name](folder)
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def test_ctrl_c_with_two_workers_ends_quietly(seeing, tmp_path):
     seeing.save(tmp_path / "recording.npz")
     code = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "from spikesight.decoders.encoder import encoders as d\n"
+        "from spikesight.decoders.encoder import population as d\n"
         "real = d.estimate; d.estimate = lambda *a: print(flush=True) or real(*a)\n"
         "from spikesight.cli import main; main(['fit', 'recording.npz', '--out', 'out'])"
     )

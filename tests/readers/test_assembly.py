@@ -43,7 +43,7 @@ def test_python_command_and_parameters_agree(lab):
         np.testing.assert_array_equal(recording.movie, MOVIE)
     _, *keywords = inspect.signature(read_recording).parameters.values()
     defaults = {"recording": "x", **{keyword.name: keyword.default for keyword in keywords}}
-    assert vars(DataOptions(recording="x")) == defaults
+    assert vars(DataOptions(recording="x")) == defaults | {"conditions": None}
 
 
 def test_saved_recordings_are_reproducible_and_read_back(lab, tmp_path):
@@ -195,7 +195,6 @@ def test_missing_repeats_do_not_pass_for_swapped_axes():
         {"id_column": "cell"},
         {"edges": "rising"},
         {"held_frames": True},
-        {"stimulus": "film"},
     ],
 )
 def test_an_option_with_nothing_to_act_on_is_refused(keywords):

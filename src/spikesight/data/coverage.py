@@ -19,8 +19,9 @@ from .training_set import filled, is_fast, training_mean
 
 BLOCKS, SURROGATES, LEVEL = 24, 499, 0.01
 MAX_UNITS, MAX_VALUES = 256, 2**21  # frames × cells
-SURROUND = 3.0  # thumbnail pixels, as an SD
+SURROUND, SMOOTHING = 5.0, 1.5  # SDs, in thumbnail pixels
 SHARE_OF_PEAK = 0.25
+CHANGE_SECONDS = 0.2
 
 
 def with_coverage(split: Split, stimulus: Stimulus, counts: np.ndarray) -> Split:
@@ -45,10 +46,10 @@ def with_region(split: Split, sources: Sequence[Split], shape: tuple[int, ...]) 
     else:
         masks = [region.mask(shape)] * len(split.folds)
     if not (kept := [number for number, mask in enumerate(masks) if mask.any()]):
-        whose = "These cells cover" if region.kind == COVERED else "Together, the populations cover"
+        whose = "these cells" if region.kind == COVERED else "all of the populations"
         raise UnsupportedFit(
-            f"{whose} no part of the frame that the training data can show, so the region is "
-            "empty. Score the whole frame, or give a box."
+            f"No part of the frame stands out as covered by {whose}, so the region is empty. "
+            "Score the whole frame, or give a box."
         )
     choices = [own._replace(region=mask) for own, mask in zip(split.choices, masks, strict=True)]
     return replace(split, choices=choices).with_folds(kept)
@@ -70,7 +71,7 @@ def _common(test: np.ndarray, sources: Sequence[Split], shape: tuple[int, ...]) 
 def covered_cells(
     stimulus: Stimulus, counts: np.ndarray, train: np.ndarray, lags: range, latency: int
 ) -> np.ndarray:
-    """A mask of the thumbnails' pixels. It is empty unless some pixel stands out from chance."""
+    """A mask of the thumbnails' pixels. It is empty unless the measure stands out from chance."""
     counts = counts[:, :: math.ceil(counts.shape[1] / MAX_UNITS)]
     train = train[: MAX_VALUES // max(counts.shape[1], 100)]
     if len(train) < 2 * BLOCKS:
@@ -89,25 +90,29 @@ def covered_cells(
     first, second = np.triu_indices(BLOCKS, 2)  # neighbouring blocks share noise and footage
     agreement = (links @ links.swapaxes(1, 2))[:, first, second]
     agreement = agreement.reshape(-1, *stimulus.thumbnails.shape[1:], len(first)).sum(axis=0)
-    agreement = ndimage.gaussian_filter(agreement, (1, 1, 0))
+    agreement = ndimage.gaussian_filter(agreement, (SMOOTHING, SMOOTHING, 0))
 
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (BLOCKS, SURROGATES))
+    flips = signs[first] * signs[second]
     strength, error = agreement.sum(axis=2), np.linalg.norm(agreement, axis=2) + 1e-20
-    by_chance = (agreement @ (signs[first] * signs[second]) / error[..., None]).max(axis=(0, 1))
-    is_clear = strength / error > np.quantile(by_chance, 1 - LEVEL)
-    if not is_clear.any():
-        return is_clear
-    is_strong = (strength > SHARE_OF_PEAK * np.quantile(strength[is_clear], 0.9)) & (
-        strength > 2 * error
+    # Cells in a patch show in the best pixel, and weak ones everywhere in the sum.
+    best, total = (agreement @ flips / error[..., None]).max((0, 1)), agreement.sum((0, 1)) @ flips
+    p_values = np.mean(best >= (strength / error).max()), np.mean(total >= strength.sum())
+    if min(p_values) >= LEVEL:
+        return np.zeros(strength.shape, bool)
+    is_clear = strength / error >= (strength / error).max() / 2
+    is_strong = strength > np.maximum(SHARE_OF_PEAK * np.quantile(strength[is_clear], 0.9), error)
+    # Islands with no clear pixel in them are chance.
+    return ndimage.binary_fill_holes(
+        ndimage.binary_propagation(is_clear & is_strong, mask=is_strong)
     )
-    return ndimage.binary_fill_holes(is_strong)
 
 
 def _local_changes(stimulus: Stimulus, train: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows that make each sample, and its features (samples, kinds × pixels).
 
     In a film, far pixels and successive frames are alike. So each pixel's brightness and contrast
-    are taken less their surround's, and less what they were two frames before.
+    are taken less their surround's, and less what they were a moment before.
     """
     images, rows = stimulus.thumbnails[train], np.arange(len(train))[None]
     if not stimulus.still_images and is_fast(images):
@@ -123,9 +128,10 @@ def _local_changes(stimulus: Stimulus, train: np.ndarray) -> tuple[np.ndarray, n
     brightness = local(images)
     features = np.stack([brightness, local(np.abs(brightness))], axis=1).reshape(len(images), -1)
     time = stimulus.schedule.time[train]
-    later = np.flatnonzero(time[2:] - time[:-2] == 2) + 2
+    before = time - max(1, round(stimulus.in_frames(CHANGE_SECONDS)))
+    _, earlier, later = np.intersect1d(time, before, True, return_indices=True)
     if not stimulus.still_images and len(later) >= 2 * BLOCKS:
-        rows, features = np.stack([later, later - 2]), features[later] - features[later - 2]
+        rows, features = np.stack([later, earlier]), features[later] - features[earlier]
     return rows, _standardised(features)
 
 

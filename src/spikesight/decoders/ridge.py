@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import eigh, lapack
 
 from ..data.images import coarse, cosine_basis, mean_frame, mix, resample
 from ..data.rows import Indexable, Rows, by_chunks, chunks
@@ -100,7 +100,7 @@ class Solutions:
             gram += centred.T @ centred
             sums[:-1] += np.tensordot(centred.T, levels, 1)
             sums[-1] += levels.sum(axis=0) / len(rows)
-        values, self.axes = np.linalg.eigh(gram)
+        values, self.axes = eigh(gram, driver="evd", overwrite_a=True)  # numpy would use float64
         self.values, spectra = values.clip(0), _spectra(sums)
         self.loadings, self.mean = self.axes.T @ spectra[:-1], spectra[-1]
 

@@ -105,7 +105,7 @@ def _what_was_scored(scores: Scores) -> list[str]:
             f"{with_interval(covered, 'gain_db', '+.2f', ' dB')}, and the scaled score "
             f"{covered['scaled_score']:.3f}."
             if covered["share"]
-            else "The cells cover no part of the frame that the training data can show."
+            else "No part of the frame stands out as covered by these cells."
         )
     return lines
 

@@ -23,7 +23,7 @@ USUAL_LATENCY = 2  # frames
 BATCH_FRAMES, NOISE_BATCH_FRAMES, NOISE_SEARCH_FRAMES = 1024, 2048, 12288
 RUN_FRAMES = 128
 STEPS = 40
-CELLS_AT_A_TIME = 128  # so that their rates stay in the processor's cache
+CELLS_AT_A_TIME, FIELDS_AT_A_TIME = 128, 128  # so that their outputs stay in the processor's cache
 LEARNING_RATE = 0.12
 # Penalties, in log likelihood over this many frames. A short movie shows few scenes, and a cell
 # left entirely free explains them by coincidence.
@@ -186,22 +186,27 @@ def _search(timeline: Timeline, temporal: Tensor, whiten: float, rng: np.random.
             series = series[..., 3::2] - whiten * series[..., :-3:2]
         return series - series.mean(-1, keepdim=True)
 
-    grid = _grid(movie.shape[1:], timeline.is_fast)
     stimulus = (movie.flatten(1).unfold(0, timeline.history, 1) @ temporal)[frames]
-    phases = (spatial_filters(grid, movie.shape[1:]) @ stimulus.T).view(len(grid), 2, -1)
-    energy = (phases[:, :1].square() + phases[:, 1:].square()).sqrt()
-    spread = energy.square().mean(2).sqrt() + 1e-4
-    features = changes(torch.cat([phases, energy], 1))
-    gram = features @ features.mT
-    gram += (0.01 * gram.diagonal(0, 1, 2).mean(1) + 1e-6)[:, None, None] * torch.eye(3)
-    whitening = torch.linalg.inv(torch.linalg.cholesky(gram))
-    fit = (whitening @ features).flatten(0, 1) @ changes(smooth.sqrt()[:, frames]).T
-    fit = fit.view(len(grid), 3, -1)
-    # Contrast seldom silences a cell, so such a match is more likely a coincidence.
-    best = (fit.square().sum(1) * torch.where(fit[:, 2] < 0, 0.5, 1.0)).argmax(0)
+    responses = changes(smooth.sqrt()[:, frames]).T.contiguous()
 
-    weights = (whitening[best].mT @ fit[best, :, torch.arange(len(best))][:, :, None])[:, :, 0]
-    output = functional.pad(3 * weights * spread[best], (0, 3))
+    def matched(fields: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each field's score and weights for each cell, and the spread of its own output."""
+        phases = (spatial_filters(fields, movie.shape[1:]) @ stimulus.T).view(len(fields), 2, -1)
+        energy = (phases[:, :1].square() + phases[:, 1:].square()).sqrt()
+        features = changes(torch.cat([phases, energy], 1))
+        gram = features @ features.mT
+        gram += (0.01 * gram.diagonal(0, 1, 2).mean(1) + 1e-6)[:, None, None] * torch.eye(3)
+        whitening = torch.linalg.inv(torch.linalg.cholesky(gram))
+        fit = whitening @ (features.flatten(0, 1) @ responses).view(len(fields), 3, -1)
+        # Contrast seldom silences a cell, so such a match is more likely a coincidence.
+        score = fit.square().sum(1) * torch.where(fit[:, 2] < 0, 0.5, 1.0)
+        return score, whitening.mT @ fit, energy.square().mean(2).sqrt() + 1e-4
+
+    grid = _grid(movie.shape[1:], timeline.is_fast)
+    each = zip(*map(matched, grid.split(FIELDS_AT_A_TIME)), strict=True)
+    score, weights, spread = map(torch.cat, each)
+    best = score.argmax(0)
+    output = functional.pad(3 * weights[best, :, torch.arange(len(best))] * spread[best], (0, 3))
     cells = Cells(grid[best], temporal / spread[best], output)
     output[:, 3] = -drive(output, filtered(cells, movie)).mean(1)
     output[:, 5] = -2
