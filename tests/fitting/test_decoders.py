@@ -225,3 +225,13 @@ def test_decoders_need_only_torch_and_numpy():
         f"for name in {DECODERS}: DECODERS[name].load()"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("cells", [3, 60])
+def test_a_large_movies_faint_frames_are_mixed_in_runs_to_the_same_score(small, cells, monkeypatch):
+    terms = {"split": "frames", "area": "VISp", "cells": cells}
+    exact = spikesight.fit(small, **terms)
+    monkeypatch.setattr("spikesight.decoders.template.MIXED_EXACTLY", 0)
+    pooled = spikesight.fit(small, **terms)
+    assert 0 < np.abs(pooled.image - exact.image).max() < 0.1
+    assert pooled.scores["psnr"] == pytest.approx(exact.scores["psnr"], abs=0.05)

@@ -62,14 +62,20 @@ def mix(frames: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Weighted sums (images, frames) of uint8 frames, as float32 images from 0 to 1."""
     flat = frames.reshape(len(frames), -1)
     mixed = np.zeros((len(weights), flat.shape[1]), np.float32)
-    # Frames are taken in runs, because a confident decoder gives most runs no weight at all.
-    step = max(1, CHUNK // flat.shape[1])
-    for at in range(0, len(flat), step):
-        run = weights[:, at : at + step].astype(np.float32) / 255
-        if len(users := np.flatnonzero(run.any(axis=1))):
-            rows = slice(None) if len(users) == len(run) else users
-            mixed[rows] += run[rows] @ flat[at : at + step].astype(np.float32)
+    for run in chunks(flat, CHUNK):
+        mixed += weights[:, run].astype(np.float32) / 255 @ flat[run].astype(np.float32)
     return mixed.reshape(-1, *frames.shape[1:])
+
+
+def mix_few(frames: np.ndarray, weights: np.ndarray, into: np.ndarray) -> None:
+    """Add the same sums to `into`, where each image has only a few frames in it."""
+    flat, sums = frames.reshape(len(frames), -1), into.reshape(len(into), -1)
+    for run in chunks(flat):
+        own = weights[:, run] / np.float32(255)
+        users, used = (np.flatnonzero(own.any(axis=axis)) for axis in (1, 0))
+        mixed = own[np.ix_(users, used)] @ flat[run][used].astype(np.float32)
+        for user, image in zip(users, mixed, strict=True):
+            sums[user] += image
 
 
 def mean_frame(frames: Indexable) -> np.ndarray:

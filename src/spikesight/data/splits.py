@@ -20,7 +20,7 @@ CLIP_FRAMES = 144
 MIN_GAP_SECONDS, MAX_GAP_SECONDS = 0.5, 10.0
 MIN_TRAINING_FRAMES = 8
 INNER_CLIP_FOLDS = 4
-INNER_FRAMES = 400  # enough to choose a few settings; more only costs time
+INNER_FRAMES = 350  # enough to choose a few settings; more only costs time
 ENOUGH_TEST_FRAMES = 50_000  # by default, no fold is added that would test more
 MAX_RECOGNISED = 8192  # each is matched with every training frame
 

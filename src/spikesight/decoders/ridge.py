@@ -233,7 +233,9 @@ class RidgeDecoder(Features, Decoder):
         return replace(small, background=background.astype(np.float32)), decoder(inner[0])
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
-        return resample(self.changes(responses), self.background.shape) + self.background
+        frames = resample(self.changes(responses), self.background.shape)
+        frames += self.background
+        return frames
 
     def changes(self, responses: np.ndarray) -> np.ndarray:
         """From the background, at the size that was regressed."""

@@ -1,11 +1,12 @@
 """Recognise the moment in a known movie, by matching responses to each training frame's."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..data.images import coarse, mix
+from ..data.images import coarse, mix, mix_few
 from ..data.rows import by_chunks
 from ..data.training_set import TrainingSet, filled, thinned, training_mean
 from .base import Decoder, Run
@@ -15,6 +16,8 @@ TEMPERATURES = (0.25, 0.45, 0.7, 1, 1.5, 2.5, 5, 20, 1e6)  # the last gives the 
 RATE_FLOOR = 0.7  # of a unit's mean, so that one stray spike cannot rule a frame out
 NEGLIGIBLE = -14.0  # log posterior, relative to the best frame's
 MAX_LIKELIHOODS = 2**25  # held at a time
+# In a movie of more pixels than this, frames with little weight are mixed in runs, as their mean.
+MIXED_EXACTLY, LITTLE_WEIGHT, RUN_FRAMES = 2**26, 0.004, 16
 
 
 class Templates(NamedTuple):
@@ -70,10 +73,25 @@ class TemplateDecoder(Decoder):
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
         def drawn(part: np.ndarray) -> np.ndarray:
-            return mix(self.frames, _posterior(part @ self.slope.T + self.offset))
+            weights = _posterior(part @ self.slope.T + self.offset)
+            if self.frames.size <= MIXED_EXACTLY:
+                return mix(self.frames, weights)
+            heavy = np.where(weights > LITTLE_WEIGHT, weights, 0)
+            light = np.add.reduceat(weights - heavy, range(0, len(self.frames), RUN_FRAMES), 1)
+            images = np.tensordot(light, self._run_means, 1)
+            mix_few(self.frames, heavy, into=images)
+            return images
 
         flat = _flat(responses, self.fill)
         return by_chunks(drawn, flat, MAX_LIKELIHOODS // len(self.slope) * flat.shape[1])
+
+    @cached_property
+    def _run_means(self) -> np.ndarray:
+        runs = np.split(self.frames, range(RUN_FRAMES, len(self.frames), RUN_FRAMES))
+        means = np.empty((len(runs), *self.frames.shape[1:]), np.float32)
+        for mean, run in zip(means, runs, strict=True):
+            np.divide(run.sum(axis=0, dtype=np.uint16), 255 * len(run), out=mean, dtype=np.float32)
+        return means
 
 
 def _choose(errors: np.ndarray) -> tuple[tuple[np.intp, ...], np.ndarray]:
@@ -93,9 +111,12 @@ def _flat(responses: np.ndarray, fill: np.ndarray) -> np.ndarray:
 
 
 def _posterior(likelihood: np.ndarray) -> np.ndarray:
-    relative = likelihood - likelihood.max(axis=1, keepdims=True)
-    weights = np.exp(np.maximum(relative, NEGLIGIBLE)) * (relative > NEGLIGIBLE)
-    return weights / weights.sum(axis=1, keepdims=True)
+    weights = likelihood - likelihood.max(axis=1, keepdims=True)
+    matters = weights > NEGLIGIBLE
+    np.exp(np.maximum(weights, NEGLIGIBLE, out=weights), out=weights)
+    weights *= matters
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
 
 
 def _reliability(a: np.ndarray, b: np.ndarray, recorded: np.ndarray) -> np.ndarray:

@@ -24,10 +24,11 @@ def frame_scores(
     else:
         similarity = _ssim(shown, images, whole_windows(region))
         a, b = shown[:, region], images[:, region]
-    mse = np.mean((a - b) ** 2, axis=1).astype(float)
+    error = a - b
+    mse = np.einsum("fp,fp->f", error, error).astype(float) / a.shape[1]
     varies = (np.ptp(a, axis=1) > 0) & (np.ptp(b, axis=1) > 0)
     a, b = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
-    ab, aa, bb = ((x * y).sum(axis=1).astype(float) for x, y in ((a, b), (a, a), (b, b)))
+    ab, aa, bb = (np.einsum("fp,fp->f", x, y).astype(float) for x, y in ((a, b), (a, a), (b, b)))
     return {
         "ssim": similarity["ssim"],
         "psnr": psnr(mse),

@@ -6,6 +6,7 @@ near in time. Like a decoder's, its settings are chosen by inner validation.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -87,17 +88,24 @@ class NoSpikes:
         images = np.repeat(self.picture[None], len(frames), axis=0)
         if self.blend is None:
             return images
-        memory, blur, fading, picture_weight = self.blend
+        _, _, fading, picture_weight = self.blend
         edges, distances = _sides(self.train, self.time[frames])
         weights = _weights(distances, fading, picture_weight).astype(np.float32)
         for side, direction in enumerate((-1, 1)):
             for edge in np.unique(edges[side][weights[side] > 1e-4]):
-                rows, shares = _recent(self.train, edge, direction, memory)
-                recent = np.tensordot(shares / 255, self.frames[rows], 1)
-                own = edges[side] == edge
-                change = Smoothing(blur).apply(recent - self.picture)
-                images[own] += weights[side, own, None, None] * change
+                change = _change(self, edge, direction)
+                for row in np.flatnonzero(edges[side] == edge):
+                    images[row] += weights[side, row] * change
         return images
+
+
+@lru_cache(8)  # a clip is drawn in several pieces
+def _change(reference: NoSpikes, edge: int, direction: int) -> np.ndarray:
+    """How the training frames from `edge` onwards in one direction differ from the picture."""
+    assert reference.blend is not None
+    rows, shares = _recent(reference.train, edge, direction, reference.blend.memory)
+    recent = np.tensordot(shares / 255, reference.frames[rows], 1)
+    return Smoothing(reference.blend.blur).apply(recent - reference.picture)
 
 
 def best_smoothing(images: Indexable, folds: Sequence[Fold]) -> Smoothing:

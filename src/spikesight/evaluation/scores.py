@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -71,35 +73,40 @@ def score(
     draw: Predict,
     keep: np.ndarray,
     regions: Sequence[np.ndarray | None] | None = None,
+    is_quick: bool = False,
+    with_spectrum: bool = True,
 ) -> Scored:
     """Score what `draw` makes of each fold's test frames, keeping the images of frames `keep`.
 
     regions: each fold's mask of the pixels that count in its table.
+    is_quick: `draw` costs no more for being called on a few frames at a time, in any thread.
+    with_spectrum: if not, `spectral_error` stays 0, which saves time.
     """
     shape = stimulus.frames.shape[1:]
     tested = np.sort(np.concatenate([fold.test for fold in folds]))
     images = large_zeros((len(keep), *shape))
     pixel_error, spectral_error, tables = np.zeros(shape), np.zeros(shape), []
     cell_error = np.empty((len(tested), *thumbnail_shape(shape)), np.float16)
+
+    def piece(number: int, pair: tuple[np.ndarray, np.ndarray | None]) -> tuple[Any, ...]:
+        frames, region = pair[0], regions[number] if regions else None
+        drawn = np.clip(draw(number, frames) if pair[1] is None else pair[1], 0, 1, dtype="f4")
+        kept = np.isin(frames, keep)
+        images[np.searchsorted(keep, frames[kept])] = drawn[kept]
+        return _score_frames(stimulus, frames, drawn, region, with_spectrum)
+
+    step = PIECE_PIXELS // pixel_error.size
     for number, fold in enumerate(folds):
-        region = regions[number] if regions else None
         for frames in batches(fold.test, CHUNK_PIXELS // pixel_error.size):
-            drawn = np.clip(draw(number, frames), 0, 1, dtype=np.float32)
-            kept = np.isin(frames, keep)
-            images[np.searchsorted(keep, frames[kept])] = drawn if kept.all() else drawn[kept]
+            drawn = [] if is_quick else batches(draw(number, frames), step)
+            pieces = zip_longest(batches(frames, step), drawn)
+            scored = in_threads(partial(piece, number), pieces, effective_n_jobs(None))
+            columns, cells, thumbnails, pixels, spectrum = zip(*scored, strict=True)
             release(images)
-
-            def piece(rows: np.ndarray) -> tuple[Any, ...]:
-                own = drawn[rows[0] : rows[-1] + 1]  # noqa: B023
-                return _score_frames(stimulus, frames[rows], own, region)  # noqa: B023
-
-            pieces = batches(np.arange(len(frames)), PIECE_PIXELS // pixel_error.size)
-            columns, cells, thumbnails, pixels, spectrum = zip(
-                *in_threads(piece, pieces, effective_n_jobs(None)), strict=True
-            )
             pixel_error += sum(pixels)
             spectral_error += sum(spectrum)
             cell_error[np.searchsorted(tested, frames)] = np.concatenate(cells)
+            region = regions[number] if regions else None
             found = _identified(stimulus, frames, np.concatenate(thumbnails), region)
             table = pd.DataFrame(_joined(columns), pd.Index(frames, name="frame"))
             tables.append(table.assign(identification=found))
@@ -133,7 +140,11 @@ def batches(array: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 def _score_frames(
-    stimulus: Stimulus, frames: np.ndarray, images: np.ndarray, region: np.ndarray | None
+    stimulus: Stimulus,
+    frames: np.ndarray,
+    images: np.ndarray,
+    region: np.ndarray | None,
+    with_spectrum: bool,
 ) -> tuple[Any, ...]:
     """Each frame's scores, `cell_error` and thumbnail; then the squared error summed over frames,
     by pixel and by frequency.
@@ -149,8 +160,9 @@ def _score_frames(
         squared = error * error
         pixels += squared.sum(axis=0)
         cells.append(down @ squared @ across.T)
-        error = fft.dctn(error, axes=(1, 2), norm="ortho", overwrite_x=True)
-        spectrum += np.einsum("fyx,fyx->yx", error, error)
+        if with_spectrum:
+            error = fft.dctn(error, axes=(1, 2), norm="ortho", overwrite_x=True)
+            spectrum += np.einsum("fyx,fyx->yx", error, error)
     return _joined(rows), np.concatenate(cells), shrink(images), pixels, spectrum
 
 
@@ -187,7 +199,9 @@ def references(stimulus: Stimulus, split: Split) -> dict[str, Scored]:
         if not (stimulus.still_images or split.settings.test_stimulus):
             draws["nearest_frame"] = neighbour
         return {
-            name: score(stimulus, folds, draw, np.arange(0), split.regions)
+            name: score(
+                stimulus, folds, draw, np.arange(0), split.regions, True, name == "mean_frame"
+            )
             for name, draw in draws.items()
         }
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from threading import Event, local
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -13,15 +16,22 @@ _thread = local()
 
 def in_threads(work: Callable[[Item], Output], items: Iterable[Item], n: int) -> list[Output]:
     """`work` on each item, in up to `n` threads, all of which have ended when this does."""
-    if n == 1:
+    items = list(items)
+    if min(n, len(items)) <= 1:
         return [work(item) for item in items]
     stop = Event()
     pool = ThreadPoolExecutor(n, initializer=setattr, initargs=(_thread, "stop", stop))
     try:
-        return list(pool.map(work, items))
+        with _libraries().limit(limits=1, user_api="blas"):  # whose threads would fight with these
+            return list(pool.map(work, items))
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def stop_if_interrupted() -> None:
