@@ -44,6 +44,7 @@ stages:
       - src/spikesight/util
       - src/spikesight/data
       - src/spikesight/decoders
+      - src/spikesight/studies
       - src/spikesight/pipeline
     outs: [work/checkpoints]
     plots:

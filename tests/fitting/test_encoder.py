@@ -25,6 +25,7 @@ from spikesight.decoders.encoder import core, core_inverse
 from spikesight.decoders.encoder.encoders import CoreEncoder
 from spikesight.decoders.encoder.settings import EncoderSettings
 from spikesight.decoders.ridge import Solutions
+from spikesight.decoders.settings import FitSettings
 from spikesight.evaluation.encoding import encoding_scores, fold_encoders
 from spikesight.simulation import make_movie
 
@@ -183,6 +184,9 @@ def test_resnet_equals_torchs_own_layers_and_loads_from_a_folder(textures, brief
 
     terms = {"core": "resnet18", "core_weights": str(tmp_path), "max_folds": 1}
     result = spikesight.fit(textures[0], out=tmp_path / "fit", **terms)
+    first = FitSettings.of(terms).identity()
+    save_file({k: 2 * v for k, v in weights.items()}, tmp_path / "model.safetensors")
+    assert FitSettings.of(terms).identity() != first  # so that a study does not reuse the fit
     (tmp_path / "model.safetensors").unlink()
     again = spikesight.decode(tmp_path / "fit", textures[0])
     np.testing.assert_allclose(again.image[result.frame], result.image, atol=1e-5)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from allen.bucket import serve
 
 import spikesight
 from spikesight.data.anatomy import REGIONS
@@ -9,6 +10,7 @@ from spikesight.data.dataset import prepare
 from spikesight.data.settings import PopulationSettings, SplitSettings
 from spikesight.evaluation.information import information_p_value
 from spikesight.evaluation.metrics import frame_scores
+from spikesight.readers.v4 import download_v4
 
 pytestmark = pytest.mark.slow
 
@@ -69,6 +71,13 @@ def test_cat_v1_is_significant_only_in_a_window_that_holds_the_response(referenc
         dataset = prepare(recording, PopulationSettings(window=window), SplitSettings(), 0)
         found[window] = information_p_value(dataset, 0) < 0.05
     assert found == {(-3, -1): False, (0, 0): False, (0, 5): True}
+
+
+def test_single_trials_of_v4_lie_between_no_spikes_and_their_mean(reference_data, tmp_path):
+    with serve(reference_data / "macaque-v4") as server:
+        path = download_v4(tmp_path, 210325, server.url)
+    single, mean = (spikesight.fit(path, max_folds=1, test_trials=n).scores for n in (1, None))
+    assert 0 < single["intervals"]["gain_db"][0] < single["gain_db"] < mean["gain_db"] - 0.2
 
 
 def test_every_cortical_area_beats_every_hippocampal_one(reference_data):

@@ -100,3 +100,32 @@ def test_error_is_mapped_to_its_own_frequency_and_place(cycles, vertical):
     scored = score(stimulus, [fold], lambda *_: 0.4 + error[None], fold.test)
     assert scored.spectral_error[cycles] == pytest.approx((error**2).sum(), rel=1e-4)
     np.testing.assert_allclose(scored.pixel_error, error**2, atol=1e-6)
+
+
+def test_a_long_stimulus_tests_part_and_says_so_and_large_pictures_go_to_disk(
+    small, tmp_path, monkeypatch
+):
+    whole = spikesight.fit(small, decoder="ridge", max_folds=2)
+    monkeypatch.setattr("spikesight.data.splits.ENOUGH_TEST_FRAMES", 120)
+    monkeypatch.setattr("spikesight.util.spill.MAX_BYTES", 1000)
+    monkeypatch.setattr("spikesight.util.spill.PIECE_BYTES", 10_000)
+    part = spikesight.fit(small, decoder="ridge", out=tmp_path / "out")
+    assert "108 of its 270 frames were tested" in repr(part)
+    assert "were tested" not in repr(whole)
+    assert isinstance(part.image, np.memmap)
+    np.testing.assert_array_equal(
+        np.load(tmp_path / "out/reconstruction.npz")["image"], whole.image
+    )
+    np.testing.assert_allclose(spikesight.decode(part, small).image[part.frame], whole.image, 1e-4)
+
+
+def test_a_frame_is_identified_within_its_own_stretch_of_a_long_movie(monkeypatch):
+    monkeypatch.setattr("spikesight.evaluation.scores.CANDIDATE_FRAMES", 50)
+    movie = np.tile(np.random.default_rng(0).integers(0, 256, (50, 8, 8), np.uint8), (3, 1, 1))
+    fold = Fold(np.arange(0), np.arange(150))
+    stimulus = Stimulus(movie, None, [Part("", 150)])
+    assert (
+        score(stimulus, [fold], lambda _, f: movie[f] / 255, fold.test)
+        .table["identification"]
+        .all()
+    )

@@ -54,7 +54,7 @@ def test_a_reloaded_decoder_predicts_the_same_and_each_row_on_its_own(tmp_path):
 def test_missing_counts_become_the_training_mean():
     data = gratings()
     data.responses[:, 0, 0] = [np.nan, 1, 3, np.nan] * 10
-    filled = replace(data, responses=np.nan_to_num(data.responses, nan=2))
+    filled = replace(data, lazy_responses=np.nan_to_num(data.responses, nan=2))
     np.testing.assert_array_equal(
         NetworkDecoder.fit(data, TINY, Run(0)).predict(data.responses),
         NetworkDecoder.fit(filled, TINY, Run(0)).predict(filled.responses),
@@ -161,3 +161,13 @@ def test_exhausted_memory_stops_with_advice(monkeypatch):
     monkeypatch.setattr(training, "TrainingStep", lambda *_: torch.empty(2**58))
     with pytest.raises(TrainingError, match=r"does not fit in memory.*`width`"):
         NetworkDecoder.fit(gratings(), TINY, Run(0))
+
+
+def test_long_training_says_how_long_it_will_take(monkeypatch, capsys):
+    clock = iter(range(10**6))
+    monkeypatch.setattr(training.time, "monotonic", lambda: 3.0 * next(clock))
+    for steps, expected in ((100, ""), (36_000, "This network will take about 5 hours on cpu.\n")):
+        forecast = training.Forecast(steps, torch.device("cpu"))
+        for _ in range(20):
+            forecast.count(torch.zeros(()))
+        assert capsys.readouterr().err == expected

@@ -4,6 +4,7 @@ import shutil
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from allen.bucket import SESSIONS, nwb_path, serve, write_cache, write_nwb
 from pipeline_support import MAIN_FIT, new_project, stages_run
@@ -38,7 +39,7 @@ def ingested(project):
 @pytest.fixture(scope="module")
 def bucket(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bucket")
-    return folder, write_cache(folder, n_frames=90, areas=AREAS, units_per_area=2)
+    return folder, write_cache(folder, n_frames=90, areas=AREAS, units_per_area=2, all_stimuli=True)
 
 
 def test_the_preset_runs_from_an_empty_folder_and_again_with_no_server(bucket, tmp_path):
@@ -66,6 +67,39 @@ def test_the_preset_runs_from_an_empty_folder_and_again_with_no_server(bucket, t
         shutil.rmtree(project / name)
     assert stages_run(project.dvc("repro", "ingest")) == [WATCH, "ingest"]
     assert (project / "work/recording.npz").read_bytes() == first
+
+
+def test_the_cross_stimulus_study_runs_and_experiments_change_stimulus_and_region(bucket, tmp_path):
+    with serve(bucket[0]) as server:
+        project = paper_project(tmp_path, {"data.allen.base_url": server.url})
+        study = YAML().load(project / "params.yaml")["studies"]["stimuli"]
+        study["fits"][0].update(cells=4, draw=[0, 1], decoder="ridge")  # as the small cache allows
+        project.set({"studies": {"stimuli": study}, "decoder": "ridge"})
+        project.dvc("repro")
+    shown = {name: own.counts.shape[1] for name, own in ingested(project).stimuli.items()}
+    assert shown == {"natural_movie_three": 90, "natural_movie_one": 60, "natural_scenes": 118 * 7}
+    table = project.study("stimuli")
+    assert len(table) == 2 * len(AREAS)
+    assert (set(table["split"]), set(table["test_stimulus"])) == (
+        {"stimuli"},
+        {"natural_movie_one"},
+    )
+    assert (project / "plots/figures/stimuli.png").exists()
+    assert len(pd.read_csv(project / "plots/tables/stimuli_correlations.csv")) == 2
+    assert project.json("metrics/scores.json")["clips"]["stimuli"] == {"natural_movie_three": 90}
+    project.commit()
+
+    changes = "split.test_stimulus=natural_scenes", "split.region=[0,8,4,16]"
+    project.dvc("exp", "run", "evaluate", "-S", changes[0], "-S", changes[1])
+    [(split, scores)] = project.json("metrics/scores.json").items()
+    assert (split, scores["test_frames"], scores["region"]["share"]) == ("stimuli", 118, 0.375)
+    change = "studies.stimuli.fits.0.test_stimulus=natural_movie_three"
+    project.dvc("exp", "run", "study@stimuli", "-S", change)
+    table = project.study("stimuli")
+    assert (set(table["test_stimulus"]), set(table["region"])) == (
+        {"natural_movie_three"},
+        {"box 0 8 4 16"},
+    )
 
 
 def test_a_cache_on_disk_is_never_hashed_and_never_leaves_stale_results(bucket, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import shlex
 
+import numpy as np
 import pytest
 from pipeline_support import MAIN_FIT, shell_blocks, small_project, stages_run
 
@@ -43,6 +44,16 @@ def test_a_parameter_reruns_only_what_depends_on_it(project):
 
     stages, scores = changed("split.kind=repeats")
     assert (stages, list(scores)) == (MAIN_FIT[1:], ["repeats"])
+
+
+def test_a_mask_is_tracked_and_a_plain_file_replaces_the_named_movie(project):
+    output = project.dvc("exp", "run", "-S", "split.region=mask.npy", succeeds=False)
+    assert "a mask should be a file in data/" in output
+    project.set({"split.region": "data/mask.npy"})
+    for rows in (8, 12):
+        np.save(project / "data/mask.npy", np.repeat(np.arange(16)[:, None] < rows, 16, axis=1))
+        project.dvc("exp", "run", "evaluate", "-S", "data.movie=data/movie.npz")
+        assert project.json("metrics/scores.json")["frames"]["region"]["share"] == rows / 16
 
 
 def test_temporary_and_queued_experiments_run_the_code_of_their_snapshot(project):

@@ -12,9 +12,13 @@ import av
 import numpy as np
 import pandas as pd
 import pytest
+from lab import Session, with_artefacts
 from pipeline_support import REPOSITORY, Project, isolated, small_recording, stages_run
+from retinas import Retina
+from ruamel.yaml import YAML
 
 from spikesight.pipeline.release import source_digest
+from spikesight.simulation import make_movie
 
 pytestmark = pytest.mark.slow
 # Does what a guide asks of its reader when it shows lines of params.yaml.
@@ -24,7 +28,7 @@ from ruamel.yaml import YAML
 path = pathlib.Path("params.yaml")
 params = YAML().load(path)
 for section, lines in YAML().load(sys.argv[1]).items():
-    assert set(lines) <= set(params[section])
+    assert section == "studies" or set(lines) <= set(params[section])
     params[section].update(lines)
 YAML().dump(params, path)
 """
@@ -59,10 +63,14 @@ def write_lab_files(folder):
     areas = np.where(recording.units["area"] == "CA1", "deep layers", "upper layers")
     clusters.assign(area=areas).to_csv(folder / "areas.csv", index=False)
 
-    with av.open(str(folder / "stimulus.mp4"), "w") as video:
+    write_video(folder / "stimulus.mp4", recording.movie)
+
+
+def write_video(path, movie):
+    with av.open(str(path), "w") as video:
         stream = video.add_stream("mpeg4", rate=30)
-        stream.height, stream.width = recording.movie.shape[1:]
-        for frame in recording.movie:
+        stream.height, stream.width = movie.shape[1:]
+        for frame in movie:
             video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray")))
         video.mux(stream.encode())
 
@@ -133,6 +141,42 @@ def test_comparing_conditions(lab):
     light = lab.json("light/scores.json")
     assert scores["training_condition"]["psnr"] == pytest.approx(light["psnr"], abs=1e-4)
     assert (scores["recognition"], scores["compared_trials"]) == (False, 2)
+
+
+def test_judging_a_prosthesis(lab):
+    bench = replace(lab, folder=lab / "bench")
+    movie = make_movie(450, 16)
+    for number in (1, 2, 3):
+        retina, session = Retina((16, 16), 30, number, (2, 12, 3, 14)), Session()
+        light = session.show(retina.record(movie, 4).counts)
+        electrical = session.show(retina.record(movie, 4, gain=0.1).counts)
+        pulses = with_artefacts(session, electrical, 30)
+        folder = session.write(bench / f"retina{number}")
+        tables = {
+            "light": light,
+            "electrical": electrical,
+            "pulses": pd.DataFrame({"time": pulses}),
+        }
+        for name, table in tables.items():
+            table.to_csv(folder / f"{name}.csv", index=False)
+    write_video(bench / "stimulus.mp4", movie)
+
+    assert "`electrical`: lost information" in follow(bench, "prosthesis.md")
+    assert (bench / "compared/conditions.png").stat().st_size > 1000
+    project = replace(lab, folder=bench / "implant")
+    by_command = pd.read_csv(bench / "compared/conditions.csv")
+    assert project.study("implant")["preparation"].unique().tolist() == [
+        "retina1",
+        "retina2",
+        "retina3",
+    ]
+    np.testing.assert_allclose(project.study("implant")["psnr"], by_command["psnr"], atol=0.5)
+
+    studies = YAML().load(project / "params.yaml")["studies"]
+    project.set({"studies": {name: studies[name] for name in ("implant", "trials")}})
+    project.dvc("repro", "report")
+    assert set(project.study("trials")["cells"]) == {30}  # not pooled
+    assert "lost information" in (project / "report/index.html").read_text()
 
 
 def test_versioning_your_data(lab):

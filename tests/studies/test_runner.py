@@ -106,10 +106,10 @@ def test_other_settings_or_data_are_never_reused(small, fitted):
 
 def test_a_network_is_scored_again_from_its_predictions_alone(small, fitted):
     entry = {"decoder": "paper", "width": 1 / 64, "epochs": 1}
-    first = run(small, entry, timed=True).table
+    first = run(small, entry).table
     for folder in ("fits", "scores"):
         shutil.rmtree(scratch_dir() / folder)
-    pd.testing.assert_frame_equal(run(small, entry, timed=True).table, first)
+    pd.testing.assert_frame_equal(run(small, entry).table, first)
     assert len(fitted) == 1
 
 

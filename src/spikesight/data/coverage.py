@@ -17,6 +17,7 @@ from .splits import Split
 from .stimulus import Stimulus
 from .training_set import filled, is_fast, training_mean
 
+FOLDS_KEPT = 5  # whose features a study shares
 BLOCKS, SURROGATES, LEVEL = 24, 499, 0.01
 MAX_UNITS, MAX_VALUES = 256, 2**21  # frames × cells
 SURROUND, SMOOTHING = 5.0, 1.5  # SDs, in thumbnail pixels
@@ -76,8 +77,8 @@ def covered_cells(
     train = train[: MAX_VALUES // max(counts.shape[1], 100)]
     if len(train) < 2 * BLOCKS:
         return np.zeros(stimulus.thumbnails.shape[1:], bool)
-    rows, features = stimulus.shared_latest(
-        ("coverage", train.tobytes()), lambda: _local_changes(stimulus, train)
+    rows, features = stimulus.latest(
+        "coverage", FOLDS_KEPT, train.tobytes(), lambda: _local_changes(stimulus, train)
     )
     if not stimulus.still_images and lags[0] < latency <= lags[-1]:
         lags = range(latency, latency + 1)

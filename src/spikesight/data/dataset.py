@@ -21,7 +21,7 @@ from .population import (
 )
 from .recording import Recording
 from .region import COMMON, COVERED
-from .rows import Rows
+from .rows import Indexable, Rows
 from .schedule import Part
 from .settings import PopulationSettings, SplitSettings
 from .splits import Fold, Split, split_frames
@@ -87,9 +87,12 @@ class Dataset:
             in_both = (schedule.recorded(self.counts[part], choices.lags) for part in HALVES)
             rows = np.flatnonzero(np.logical_and(*in_both)[fold.train])
             folds = [Fold(np.arange(len(fold.train)), rows)]
+        frames: Indexable = Rows.of(self.stimulus.frames, fold.train)
+        if split.settings.is_recognition:  # its decoders keep them all, so a study shares one copy
+            frames = self.stimulus.latest("frames", 1, fold.train.tobytes(), lambda: frames[:])
         return TrainingSet(
             responses["train"],
-            Rows.of(self.stimulus.frames, fold.train),
+            frames,
             Rows.of(self.stimulus.thumbnails, fold.train),
             None if schedule.is_picture[fold.train].all() else schedule.time[fold.train],
             Validation(folds, *(responses.get(part, responses["train"]) for part in HALVES)),

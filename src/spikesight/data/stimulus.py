@@ -11,7 +11,6 @@ from .images import coarse, shrink
 from .schedule import Part, Schedule
 
 ASSUMED_FRAME_RATE = 30.0
-LATEST = 5  # large results that are kept: one for each fold
 
 Shared = TypeVar("Shared")
 
@@ -25,7 +24,6 @@ class Stimulus:
         self.schedule = Schedule(parts)
         self.still_images = all(part.still_images for part in parts)
         self._shared: dict[Hashable, Any] = {}
-        self._latest: dict[Hashable, Any] = {}
 
     @cached_property
     def thumbnails(self) -> np.ndarray:
@@ -48,8 +46,11 @@ class Stimulus:
             self._shared[key] = compute()
         return self._shared[key]
 
-    def shared_latest(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
-        """The same, for results too large to keep them all."""
-        if key not in self._latest:
-            self._latest = dict(list(self._latest.items())[1 - LATEST :]) | {key: compute()}
-        return self._latest[key]
+    def latest(self, kind: str, most: int, key: Hashable, compute: Callable[[], Shared]) -> Shared:
+        """The same, for results so large that only the `most` recent of their kind are kept."""
+        kept = self._shared.setdefault(kind, {})
+        if (result := kept.get(key)) is None:
+            for old in list(kept)[: max(0, len(kept) + 1 - most)]:
+                kept.pop(old, None)
+            result = kept[key] = compute()
+        return result

@@ -1,8 +1,8 @@
 """Intervals and comparisons that allow for neighbouring frames being alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,6 @@ from ..data.stimulus import Stimulus
 MIN_BLOCKS, MAX_BLOCKS = 5, 10
 BLOCK_FRAMES = 180
 SCENE_SECONDS = 2.0  # for which scores are taken to stay alike
-RESAMPLES = 2000
 MAX_EXACT = 9  # 362,880 permutations
 
 
@@ -61,6 +60,7 @@ class Blocks:
     def __init__(
         self, frames: np.ndarray, n_frames: int, memory: float, least: int = MIN_BLOCKS
     ) -> None:
+        self.share = len(frames) / n_frames
         n_blocks = np.clip(n_frames // BLOCK_FRAMES, least, MAX_BLOCKS)
         self.block = np.unique(frames * n_blocks // n_frames, return_inverse=True)[1]
         self.widening, self.freedom = 1.0, float(self.block[-1])
@@ -68,15 +68,32 @@ class Blocks:
             self.block = np.arange(len(frames)) * min(MIN_BLOCKS, len(frames)) // len(frames)
             self.widening, self.freedom = _dependence(frames, self.block, memory)
 
-    def estimate(self, values: ArrayLike, weights: ArrayLike | None = None) -> Estimate:
-        """`sum(values) / sum(weights)`, which is the mean by default."""
-        top, bottom = np.bincount(self.block, values), np.bincount(self.block, weights)
-        value, n = float(top.sum() / bottom.sum()), len(top)
+    def estimate(self, values: ArrayLike) -> Estimate:
+        """Of the mean."""
+        return self._jackknife(np.divide, np.bincount(self.block, values), np.bincount(self.block))
+
+    def log_ratio(self, top: ArrayLike, bottom: ArrayLike) -> Estimate:
+        """Of `log(sum(top) / sum(bottom))`, which is less skewed than the ratio.
+
+        Scenes cancel in a ratio. What is left owes as much to the training footage, which blocks
+        share, so the variance grows with the share that is tested (after Nadeau and Bengio 2003).
+        """
+
+        def log_ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            return np.log(np.maximum(a, 1e-12) / np.maximum(b, 1e-12))
+
+        sums = (np.bincount(self.block, values) for values in (top, bottom))
+        return self._jackknife(log_ratio, *sums, widening=1 + self.share)
+
+    def _jackknife(
+        self, statistic: Callable[..., Any], *sums: np.ndarray, widening: float = 1
+    ) -> Estimate:
+        """`statistic` is a function of totals, and `sums` are those within each block."""
+        value, n = float(statistic(*(own.sum() for own in sums))), len(sums[0])
         if n < 2:
             return Estimate(value, ())
-        drawn = np.random.default_rng(0).integers(n, size=(RESAMPLES, n))
-        variance = np.var(top[drawn].sum(axis=1) / bottom[drawn].sum(axis=1)) * n / (n - 1)
-        return Estimate(value, ((float(variance) * self.widening, self.freedom),))
+        variance = (n - 1) * np.var(statistic(*(own.sum() - own for own in sums)))
+        return Estimate(value, ((float(variance) * widening * self.widening, self.freedom),))
 
 
 def blocks_of(stimulus: Stimulus, frames: np.ndarray, least: int = MIN_BLOCKS) -> Blocks:

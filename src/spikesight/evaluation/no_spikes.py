@@ -11,7 +11,7 @@ from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import fft
+from scipy import fft, sparse
 
 from ..data.images import mean_frame
 from ..data.rows import Indexable, Rows
@@ -182,9 +182,12 @@ def _recent_means(
     images: Indexable, time: np.ndarray, edges: np.ndarray, direction: int, memory: float
 ) -> np.ndarray:
     distinct, which = np.unique(edges, return_inverse=True)
-    recents = (_recent(time, edge, direction, memory) for edge in distinct)
-    means = [np.tensordot(shares, images[rows], 1) for rows, shares in recents]
-    return _spectra(np.array(means))[which]
+    recents = [_recent(time, edge, direction, memory) for edge in distinct]
+    rows, shares = map(np.concatenate, zip(*recents, strict=True))
+    used, columns = np.unique(rows, return_inverse=True)
+    starts = np.cumsum([0, *(len(own) for own, _ in recents)])
+    means = sparse.csr_array((shares, columns, starts)) @ images[used].reshape(len(used), -1)
+    return _spectra(means.reshape(-1, *images.shape[1:]))[which]
 
 
 def _spectra(images: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from ..data.stimulus import Stimulus
 from .intervals import blocks_of
 from .metrics import psnr
 from .result import Result
-from .scores import Scored, possible
+from .scores import Scored, summarised
 
 
 def with_regions(
@@ -53,7 +53,5 @@ def _scores_in(
     estimates = {
         "gain_db": blocks.estimate(psnr(error) - psnr(blind)),
         "psnr": blocks.estimate(psnr(error)),
-        "scaled_score": blocks.estimate(mean - error, mean + 1e-12),
     }
-    intervals = {name: possible(name, own.interval()) for name, own in estimates.items()}
-    return {name: own.value for name, own in estimates.items()} | {"intervals": intervals}
+    return summarised(estimates, error, mean, blocks)

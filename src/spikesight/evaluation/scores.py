@@ -20,7 +20,7 @@ from ..data.stimulus import Stimulus
 from ..util.fingerprint import fingerprint
 from ..util.interruption import in_threads
 from ..util.spill import large_zeros, release
-from .intervals import Blocks
+from .intervals import Blocks, Estimate
 from .metrics import MAX_PSNR, frame_scores
 from .no_spikes import NoSpikes
 
@@ -28,7 +28,7 @@ IDENTIFICATION_SECONDS = 1.0
 CANDIDATE_FRAMES = 4096  # among which a frame is identified
 CHUNK_PIXELS = 2**25  # drawn at a time
 PIECE_PIXELS = 2**21  # scored by one thread at a time
-CACHED_PIXELS = 2**16  # in one array operation, so that it stays in the processor's cache
+CACHED_PIXELS = 2**18  # in one array operation, so that it stays in the processor's cache
 BOUNDS = {
     "psnr": (0, MAX_PSNR),
     "gain_db": (-MAX_PSNR, MAX_PSNR),
@@ -61,10 +61,19 @@ class Scored:
         estimates = {
             name: blocks.estimate(self.table[name]) for name in self.table if name != "mse"
         }
-        removed = mean_frame_error - self.table["mse"]
-        estimates["scaled_score"] = blocks.estimate(removed, mean_frame_error + 1e-12)
-        intervals = {name: possible(name, value.interval()) for name, value in estimates.items()}
-        return {name: value.value for name, value in estimates.items()} | {"intervals": intervals}
+        return summarised(estimates, self.table["mse"], mean_frame_error, blocks)
+
+
+def summarised(
+    estimates: dict[str, Estimate], error: Any, mean_frame_error: Any, blocks: Blocks
+) -> dict[str, Any]:
+    """The values and intervals, with the scaled score's from each frame's squared errors."""
+    values = {name: own.value for name, own in estimates.items()}
+    intervals = {name: possible(name, own.interval()) for name, own in estimates.items()}
+    ratio = blocks.log_ratio(error + 1e-12, mean_frame_error + 1e-12)
+    values["scaled_score"], ends = 1 - math.exp(ratio.value), ratio.interval()
+    intervals["scaled_score"] = ends and [1 - math.exp(min(end, 20)) for end in ends[::-1]]
+    return values | {"intervals": intervals}
 
 
 def score(

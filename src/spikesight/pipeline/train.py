@@ -1,18 +1,43 @@
 """Fit the decoder to each dataset."""
 
 import pandas as pd
+from joblib import Parallel, delayed, effective_n_jobs
 
 from ..data.dataset import Dataset
-from ..decoders.training import train
+from ..decoders.settings import FitSettings
+from ..decoders.training import fold_fits, train
+from ..studies.backends import local_workers
 from ..util.tables import write_table
+from ..util.workers import worker_count
 from . import layout
 from .params import load_params
 from .release import stage
 
 
+def _train_fold(fit: FitSettings, number: int) -> None:
+    """Its network is then in the scratch folder."""
+    dataset = Dataset.load(layout.DATASETS / f"{fit.split.kind}.npz")
+    fold_fits(dataset, fit, reuse_fits=True)[number].decoder  # noqa: B018
+
+
+def _train_side_by_side(fits: list[FitSettings]) -> None:
+    """Networks need a process each, so `train` alone would leave cores or GPUs idle."""
+    sizes = [
+        len(Dataset.load(layout.DATASETS / f"{f.split.kind}.npz").design.split.folds) for f in fits
+    ]
+    calls = [
+        delayed(_train_fold)(f, n) for f, size in zip(fits, sizes, strict=True) for n in range(size)
+    ]
+    with local_workers(min(worker_count(), len(calls)), [fits[0].options.width]):
+        if effective_n_jobs(None) > 1:
+            Parallel(batch_size=1)(calls)
+
+
 def main() -> None:
-    curves = []
-    for fit in load_params().main_fits([]):
+    fits, curves = load_params().main_fits([]), []
+    if fits[0].decoder.runs_on == "gpu":
+        _train_side_by_side(fits)
+    for fit in fits:
         name = f"{fit.split.kind}.npz"
         checkpoint = train(Dataset.load(layout.DATASETS / name), fit, reuse_fits=True)
         checkpoint.save(layout.CHECKPOINTS / name)

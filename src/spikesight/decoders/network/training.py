@@ -1,6 +1,7 @@
 """Epochs of training, which can be interrupted and resumed."""
 
 import math
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from .settings import NetworkSettings
 from .step import TrainingStep
 
 SAVE_EVERY_SECONDS = 60.0
+TIMED_STEPS, LONG_SECONDS = (2, 8), 120.0  # the first steps are slower
 SHORT_RUN_STEPS = 4000
 CHECKED_STEPS, AGREEMENT = 4, 0.25
 
@@ -51,6 +53,7 @@ def train(
 
         step = checked_step(new_step, hardware)
         losses = _restore(step, resume) if resume and resume.exists() else []
+        forecast = Forecast(steps - len(losses) * math.ceil(rows / batch_size), hardware.device)
         saved = time.monotonic()
         for epoch in range(len(losses) + 1, settings.epochs + 1):
             _reseed(seed, epoch, hardware.device)
@@ -58,6 +61,7 @@ def train(
             total = torch.zeros((), device=hardware.device)
             for batch in batches:
                 total += step(batch)
+                forecast.count(total)
             losses.append(total.item() / len(batches))
             if not math.isfinite(losses[-1]):
                 raise _divergence(epoch, settings)
@@ -71,6 +75,26 @@ def train(
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise _divergence(settings.epochs, settings)
     return weights, np.array(losses)
+
+
+class Forecast:
+    """Times the first few steps, and says how long the rest will take if that is long."""
+
+    def __init__(self, steps: int, device: torch.device) -> None:
+        self.steps, self.device, self.done, self.start = steps, device, 0, 0.0
+
+    def count(self, loss: torch.Tensor) -> None:
+        self.done += 1
+        if self.done not in TIMED_STEPS:
+            return
+        loss.item()  # waits for a GPU to finish
+        elapsed, self.start = time.monotonic() - self.start, time.monotonic()
+        seconds = elapsed * self.steps / (TIMED_STEPS[1] - TIMED_STEPS[0])
+        if self.done == TIMED_STEPS[1] and seconds > LONG_SECONDS:
+            length = (
+                f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.0f} hours"
+            )
+            print(f"This network will take about {length} on {self.device}.", file=sys.stderr)
 
 
 def checked_step(new_step: Callable[[Hardware], TrainingStep], fast: Hardware) -> TrainingStep:
