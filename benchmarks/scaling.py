@@ -15,6 +15,7 @@ from measure import measure
 from retinas import checks
 from skimage.metrics import structural_similarity
 
+import spikesight
 from spikesight.simulation import AreaModel, make_movie, simulate
 
 RIDGE = "--decoder ridge"
@@ -35,14 +36,17 @@ def fit(folder, recording, *each):
 
 def paper(folder):
     recording = film(2015, 3600)
-    _, ridge, _ = fit(folder, recording, "", RIDGE, "--split frames")
+    fit(folder, recording, "", RIDGE, "--split frames")
     start = time.perf_counter()
     for shown, other in zip(recording.movie, recording.movie[::-1], strict=True):
         structural_similarity(shown / 255, other / 255, data_range=1)
-    seconds = time.perf_counter() - start
-    print(
-        f"One pass of scikit-image's SSIM: {seconds:.1f} s. Ridge: {ridge.seconds / seconds:.1f}×"
-    )
+    one_pass = time.perf_counter() - start
+    print(f"One pass of scikit-image's SSIM: {one_pass:.1f} s")
+    for window in (None, "0:0"):
+        start = time.perf_counter()
+        spikesight.fit(recording, decoder="ridge", window=window)
+        seconds = time.perf_counter() - start
+        print(f"Python, ridge, window {window}: {seconds:.1f} s, {seconds / one_pass:.1f} passes")
 
 
 def cells(folder):

@@ -134,7 +134,10 @@ def folds(
     size: int | None = None,
     **terms: Any,
 ) -> list[Fold]:
-    """Each fold's `train` and `test` frame numbers, as `fit` with these keywords would use."""
+    """Each fold's `train` and `test` frame numbers, as `fit` with these keywords would use.
+
+    Several stimuli are numbered end to end: any test stimulus first, and pictures last.
+    """
     settings = fit_settings(terms)
     return _dataset(_framed(recording, movie, crop, size), settings).design.split.folds
 

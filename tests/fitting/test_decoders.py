@@ -218,9 +218,9 @@ def test_a_failure_after_training_loses_no_network(small, tmp_path, monkeypatch,
     assert len(spikesight.fit(small, **terms).checkpoint.decoders) == 2
 
 
-def test_decoders_need_only_torch_and_numpy():
+def test_decoders_load_without_the_libraries_of_tables_and_settings():
     code = (
-        "import sys; sys.modules.update(dict.fromkeys(['pandas', 'scipy', 'pydantic', 'PIL']))\n"
+        "import sys; sys.modules.update(dict.fromkeys(['pandas', 'pydantic', 'PIL']))\n"
         "from spikesight.decoders.registry import DECODERS\n"
         f"for name in {DECODERS}: DECODERS[name].load()"
     )

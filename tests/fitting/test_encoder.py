@@ -1,6 +1,7 @@
 """The encoder, its cores and scores, the chosen window, and the ridge that it is judged against."""
 
 import json
+import threading
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -21,10 +22,10 @@ from spikesight.cli import main
 from spikesight.data.dataset import prepare
 from spikesight.data.settings import PopulationSettings, SplitSettings
 from spikesight.decoders.checkpoint import Checkpoint
-from spikesight.decoders.encoder import core, core_inverse
+from spikesight.decoders.encoder import core, core_inverse, population
 from spikesight.decoders.encoder.encoders import CoreEncoder
 from spikesight.decoders.encoder.settings import EncoderSettings
-from spikesight.decoders.ridge import Solutions
+from spikesight.decoders.ridge import PENALTIES, Solutions
 from spikesight.decoders.settings import FitSettings
 from spikesight.evaluation.encoding import encoding_scores, fold_encoders
 from spikesight.simulation import make_movie
@@ -87,8 +88,8 @@ def test_ridge_in_cosine_coefficients_is_scikit_learns():
     rng = np.random.default_rng(0)
     features, images = rng.normal(size=(60, 9)).astype("f4"), rng.random((60, 5, 7), "f4")
     solutions = Solutions(features, images, np.arange(60))
-    spectra = (solutions.changes(features, 3.0) + solutions.mean).reshape(images.shape)
-    expected = Ridge(3.0).fit(features, images.reshape(60, -1)).predict(features)
+    spectra = (list(solutions.changes(features))[7] + solutions.mean).reshape(images.shape)
+    expected = Ridge(PENALTIES[7]).fit(features, images.reshape(60, -1)).predict(features)
     found = fft.idctn(spectra, axes=(1, 2), norm="ortho").reshape(60, -1)
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
@@ -185,7 +186,7 @@ def test_resnet_equals_torchs_own_layers_and_loads_from_a_folder(textures, brief
     terms = {"core": "resnet18", "core_weights": str(tmp_path), "max_folds": 1}
     result = spikesight.fit(textures[0], out=tmp_path / "fit", **terms)
     first = FitSettings.of(terms).identity()
-    save_file({k: 2 * v for k, v in weights.items()}, tmp_path / "model.safetensors")
+    save_file({k: np.array(2 * v) for k, v in weights.items()}, tmp_path / "model.safetensors")
     assert FitSettings.of(terms).identity() != first  # so that a study does not reuse the fit
     (tmp_path / "model.safetensors").unlink()
     again = spikesight.decode(tmp_path / "fit", textures[0])
@@ -229,3 +230,15 @@ def test_a_download_that_is_not_the_published_file_is_refused(tmp_path):
     with serve(tmp_path / "server") as server, pytest.raises(SystemExit, match="not the file"):
         main(["download", "--v4", str(tmp_path / "local"), "--base-url", server.url])
     assert not (tmp_path / "local").exists()
+
+
+def test_folds_are_fitted_side_by_side(small, monkeypatch):
+    both, real = threading.Barrier(2, timeout=20), population.estimate
+    monkeypatch.setattr(population, "estimate", lambda own: (both.wait(), real(own))[1])
+    monkeypatch.setenv("SPIKESIGHT_WORKERS", "2")
+    side_by_side = spikesight.fit(small, cells=10, max_folds=2)
+    monkeypatch.undo()
+    monkeypatch.setenv("SPIKESIGHT_WORKERS", "1")
+    np.testing.assert_allclose(
+        spikesight.fit(small, cells=10, max_folds=2).image, side_by_side.image, atol=0.01
+    )

@@ -146,7 +146,10 @@ def small_project(root, with_code=False):
 
 
 def keys(values):
-    return {key: keys(value) for key, value in values.items()} if isinstance(values, dict) else None
+    """The names of settings. Those under `movie` are the stimuli's."""
+    if not isinstance(values, dict):
+        return None
+    return {key: None if key == "movie" else keys(value) for key, value in values.items()}
 
 
 def stages_run(output):

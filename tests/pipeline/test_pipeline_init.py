@@ -1,6 +1,7 @@
 """`spikesight init`: what it writes, for which recordings, and what it leaves alone."""
 
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from pipeline_support import REPOSITORY, keys, small_recording
 from ruamel.yaml import YAML
 
+from spikesight import join
 from spikesight.cli import main
 from spikesight.data.dataset import prepare
 from spikesight.pipeline.params import load_params
@@ -115,6 +117,22 @@ def test_the_parameters_ask_only_what_the_recording_supports(design, splits, stu
     for fit in settings:
         assert fit.decoder.name != "paper"
         prepare(recording, fit.population, fit.split, fit.seed)
+
+
+def test_the_most_repeated_of_several_stimuli_is_held_out(monkeypatch):
+    recording = small_recording()
+    long = replace(recording, counts=recording.counts[:1], behaviour={})
+    short = replace(recording, movie=recording.movie.transpose(0, 2, 1)[:, ::-1])
+    join({"short": short, "long": long}).save("mine.npz")
+    main(["init", "project", "mine.npz"])
+    monkeypatch.chdir("project")
+    params, recording = load_params(), read_options(load_params().data)[0]
+    for study in params.studies.values():
+        for row in plan(study, params.study_bases([]), params.groups, recording.units):
+            assert row.settings.split.test_stimulus == "short"
+    [fit] = params.main_fits([])
+    [fold] = prepare(recording, fit.population, fit.split, fit.seed).design.split.folds
+    assert (len(fold.train), len(fold.test)) == (108, 108)
 
 
 def test_the_parameters_have_the_examples_keys():

@@ -145,7 +145,7 @@ def test_comparing_conditions(lab):
 
 def test_judging_a_prosthesis(lab):
     bench = replace(lab, folder=lab / "bench")
-    movie = make_movie(450, 16)
+    movie = make_movie(1200, 16)
     for number in (1, 2, 3):
         retina, session = Retina((16, 16), 30, number, (2, 12, 3, 14)), Session()
         light = session.show(retina.record(movie, 4).counts)
@@ -176,7 +176,9 @@ def test_judging_a_prosthesis(lab):
     project.set({"studies": {name: studies[name] for name in ("implant", "trials")}})
     project.dvc("repro", "report")
     assert set(project.study("trials")["cells"]) == {30}  # not pooled
-    assert "lost information" in (project / "report/index.html").read_text()
+    page = (project / "report/index.html").read_text()
+    assert "lost information" in page
+    assert "means over up to 3 preparations" in page
 
 
 def test_versioning_your_data(lab):

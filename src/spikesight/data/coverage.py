@@ -20,7 +20,7 @@ from .training_set import filled, is_fast, training_mean
 FOLDS_KEPT = 5  # whose features a study shares
 BLOCKS, SURROGATES, LEVEL = 24, 499, 0.01
 MAX_UNITS, MAX_VALUES = 256, 2**21  # frames × cells
-SURROUND, SMOOTHING = 5.0, 1.5  # SDs, in thumbnail pixels
+SURROUND, SMOOTHING = 5 / 32, 1.5 / 32  # SDs, as shares of the frame's side
 SHARE_OF_PEAK = 0.25
 CHANGE_SECONDS = 0.2
 
@@ -91,7 +91,8 @@ def covered_cells(
     first, second = np.triu_indices(BLOCKS, 2)  # neighbouring blocks share noise and footage
     agreement = (links @ links.swapaxes(1, 2))[:, first, second]
     agreement = agreement.reshape(-1, *stimulus.thumbnails.shape[1:], len(first)).sum(axis=0)
-    agreement = ndimage.gaussian_filter(agreement, (SMOOTHING, SMOOTHING, 0))
+    side = math.sqrt(stimulus.thumbnails[0].size)
+    agreement = ndimage.gaussian_filter(agreement, (SMOOTHING * side, SMOOTHING * side, 0))
 
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (BLOCKS, SURROGATES))
     flips = signs[first] * signs[second]
@@ -119,9 +120,11 @@ def _local_changes(stimulus: Stimulus, train: np.ndarray) -> tuple[np.ndarray, n
     if not stimulus.still_images and is_fast(images):
         return rows, _standardised(images.reshape(len(images), -1))
 
+    surround = SURROUND * math.sqrt(images[0].size)
+
     def local(x: np.ndarray) -> np.ndarray:
         y_blur, x_blur = (
-            ndimage.gaussian_filter1d(np.eye(side, dtype=np.float32), SURROUND, 0)
+            ndimage.gaussian_filter1d(np.eye(side, dtype=np.float32), surround, 0)
             for side in x.shape[1:]
         )
         return x - y_blur @ x @ x_blur.T

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..util.errors import InputError, UnsupportedFit
 from ..util.files import PathLike, members, read_archive, write_archive
+from ..util.fingerprint import fingerprint
 from .coverage import with_coverage, with_region
 from .design import Design
 from .framing import Framing
@@ -156,9 +157,8 @@ def prepare(
             areas, preparation=population.preparation, stimuli=population.stimuli
         )
         terms = whole, replace(split, region=None, test_trials=None), seed
-        return dataset.stimulus.shared(
-            terms, lambda: prepare(recording, *terms, known).design.split
-        )
+        key = terms, fingerprint(recording.counts)  # preparations may share a stimulus
+        return dataset.stimulus.shared(key, lambda: prepare(recording, *terms, known).design.split)
 
     sources = [own]
     if split.region and split.region.kind == COMMON:

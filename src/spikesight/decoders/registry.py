@@ -48,7 +48,7 @@ DECODERS = {
     for kind in (
         DecoderKind("paper", "network.decoder:NetworkDecoder", NetworkSettings, "gpu", "network"),
         DecoderKind("template", "template:TemplateDecoder"),
-        DecoderKind("ridge", "ridge:RidgeDecoder"),
+        DecoderKind("ridge", "ridge:RidgeDecoder", runs_on="core"),
         DecoderKind("kernel-ridge", "ridge:KernelRidgeDecoder"),
         DecoderKind(
             "receptive-field", "encoder.decoder:ReceptiveFieldDecoder", EncoderSettings, "core"

@@ -5,7 +5,6 @@ code. So no change to a score, a figure or another decoder makes it stale.
 """
 
 import sys
-from functools import cached_property
 from time import perf_counter
 
 import numpy as np
@@ -20,6 +19,7 @@ from ..data.training_set import TrainingSet
 from ..util.files import write_arrays
 from ..util.fingerprint import code_fingerprint, fingerprint
 from ..util.interruption import in_threads
+from ..util.once import once
 from ..util.progress import progress
 from ..util.scratch import reuse, scratch_dir, trim_scratch
 from .base import Decoder, Progress, Run
@@ -40,7 +40,7 @@ class FoldFit:
         self.progress: Progress | None = None
         self.seconds = 0.0
 
-    @cached_property
+    @once
     def key(self) -> str:
         data = self.dataset.training_set(self.fold)
         validation, seen = data.validation, [data.lazy_responses]
@@ -60,7 +60,7 @@ class FoldFit:
             *(fingerprint(responses[rows]) for responses in seen for rows in chunks(responses)),
         )
 
-    @cached_property
+    @once
     def decoder(self) -> Decoder:
         data, kind = self.dataset.training_set(self.fold), self.settings.decoder.load()
         if not self.is_kept:

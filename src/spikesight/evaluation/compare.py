@@ -88,7 +88,7 @@ def compare_preparations(pairs: Paired, settings: FitSettings, reuse_fits: bool)
             "The `frames` split tests the reference on the trials that its decoder has learned, "
             "which favours it. Compare on `repeats`, `clips` or `clips+repeats`."
         )
-    known: dict[int, Stimuli] = {}  # by movie, which preparations usually share
+    known: dict[tuple[int, ...], Stimuli] = {}  # by movie, which preparations usually share
     datasets = {
         name: _datasets(own, settings, known, name * (len(pairs) > 1))
         for name, own in pairs.items()
@@ -127,12 +127,15 @@ def compare_preparations(pairs: Paired, settings: FitSettings, reuse_fits: bool)
 
 
 def _datasets(
-    recordings: dict[str, Recording], settings: FitSettings, known: dict[int, Stimuli], where: str
+    recordings: dict[str, Recording],
+    settings: FitSettings,
+    known: dict[tuple[int, ...], Stimuli],
+    where: str,
 ) -> dict[str, Dataset]:
     """With the same test frames and the reference's region."""
     (first, recording), *others = recordings.items()
     terms = settings.population, settings.split, settings.seed
-    shared = known.setdefault(id(recording.movie), {})
+    shared = known.setdefault(tuple(id(part.movie) for part in recording.stimuli.values()), {})
     try:
         datasets = {first: prepare(recording, *terms, shared)}
         datasets |= {name: divide(own, *terms, shared) for name, own in others}

@@ -4,9 +4,9 @@ It is a smoothed mean frame, blended with the training frames on either side as 
 near in time. Like a decoder's, its settings are chosen by inner validation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -93,19 +93,25 @@ class NoSpikes:
         weights = _weights(distances, fading, picture_weight).astype(np.float32)
         for side, direction in enumerate((-1, 1)):
             for edge in np.unique(edges[side][weights[side] > 1e-4]):
-                change = _change(self, edge, direction)
+                change = self._change(edge, direction)
                 for row in np.flatnonzero(edges[side] == edge):
                     images[row] += weights[side, row] * change
         return images
 
+    @cached_property
+    def _change(self) -> Callable[[int, int], np.ndarray]:
+        """How the training frames from an edge on, in one direction, differ from the picture."""
+        assert self.blend is not None
+        frames, train, picture, blend = self.frames, self.train, self.picture, self.blend
 
-@lru_cache(8)  # a clip is drawn in several pieces
-def _change(reference: NoSpikes, edge: int, direction: int) -> np.ndarray:
-    """How the training frames from `edge` onwards in one direction differ from the picture."""
-    assert reference.blend is not None
-    rows, shares = _recent(reference.train, edge, direction, reference.blend.memory)
-    recent = np.tensordot(shares / 255, reference.frames[rows], 1)
-    return Smoothing(reference.blend.blur).apply(recent - reference.picture)
+        @lru_cache(8)  # a clip is drawn in several pieces
+        def change(edge: int, direction: int) -> np.ndarray:
+            rows, shares = _recent(train, edge, direction, blend.memory)
+            return Smoothing(blend.blur).apply(
+                np.tensordot(shares / 255, frames[rows], 1) - picture
+            )
+
+        return change
 
 
 def best_smoothing(images: Indexable, folds: Sequence[Fold]) -> Smoothing:

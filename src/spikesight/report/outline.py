@@ -1,6 +1,7 @@
 """Which study feeds which figure, in the order of the page."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ..data.anatomy import REGIONS, in_order
@@ -52,6 +53,10 @@ FIGURES: dict[str, tuple[Callable[..., None], str, str]] = {
 }
 OVERVIEW = "What the spikes recognise, and what they reconstruct"
 STIMULI = "Trained on some stimuli, tested on another"
+PREPARATIONS = (
+    "Scores are means over up to {} preparations, each fitted by itself, and intervals allow for "
+    "them. Pictures and numbers of cells are the first one's."
+)
 BEFORE_FIG_6 = ("areas", "regions", "matched", "cell_counts")
 
 
@@ -81,11 +86,15 @@ def outline(
         if name not in fitted:
             contents.leave_out(title, _why_absent(name, studies, results))
             return
-        fits = fitted[name]
+        fits, before = fitted[name], len(contents.figures)
         add(contents, fits, stem, title)
         crossed = f"{title.split('.')[0]}. Trained on one population, tested on another"
         is_own = stem.startswith("study_")
         add_matrix(contents, fits, f"matrix_{name}" if is_own else f"{stem}_matrix", crossed)
+        if (n := fits.table["preparations"].max()) > 1:
+            for at, figure in enumerate(contents.figures[before:], before):
+                caption = f"{figure.caption} {PREPARATIONS.format(n)}"
+                contents.figures[at] = replace(figure, caption=caption)
         chapters = by_split(filmed(fits.table, studies[name].video)).values()
         contents.chapters += [fits.video(rows) for rows in chapters]
 

@@ -116,7 +116,7 @@ def _run(
 
 
 def _rough_cost(job: Job) -> tuple[bool, bool, int]:
-    slow = job.settings.decoder.runs_on != "cores"
+    slow = job.settings.decoder.name in ("paper", "receptive-field")
     return slow, job.settings.split.holds_out_clips, len(job.transfers)
 
 

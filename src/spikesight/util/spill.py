@@ -2,12 +2,14 @@
 
 import math
 import mmap
+import shutil
 import zipfile
 from collections.abc import Mapping
 from tempfile import TemporaryFile
 
 import numpy as np
 
+from .errors import InputError
 from .files import PathLike, atomic
 from .scratch import scratch_dir
 
@@ -17,9 +19,14 @@ PIECE_BYTES = 2**26
 
 def large_zeros(shape: tuple[int, ...]) -> np.ndarray:
     """float32. Its file, if it has one, goes when the array does."""
-    if 4 * math.prod(shape) <= MAX_BYTES:
+    if (size := 4 * math.prod(shape)) <= MAX_BYTES:
         return np.zeros(shape, np.float32)
     scratch_dir().mkdir(parents=True, exist_ok=True)
+    if size > shutil.disk_usage(scratch_dir()).free:  # a mapped file that fills the disk is fatal
+        raise InputError(
+            f"The reconstructions take {size / 1e9:.1f} GB, and {scratch_dir()} has less free. "
+            "Set SPIKESIGHT_SCRATCH to another disk, or lower `size` or `max_folds`."
+        )
     with TemporaryFile(dir=scratch_dir()) as file:
         return np.memmap(file, np.float32, "w+", shape=shape)
 

@@ -23,7 +23,7 @@ USUAL_LATENCY = 2  # frames
 BATCH_FRAMES, NOISE_BATCH_FRAMES, NOISE_SEARCH_FRAMES = 1024, 2048, 12288
 RUN_FRAMES = 128
 STEPS = 40
-CELLS_AT_A_TIME, FIELDS_AT_A_TIME = 128, 128  # so that their outputs stay in the processor's cache
+CELLS_AT_A_TIME, FIELDS_AT_A_TIME = 512, 128  # so that their outputs stay in the processor's cache
 LEARNING_RATE = 0.12
 # Penalties, in log likelihood over this many frames. A short movie shows few scenes, and a cell
 # left entirely free explains them by coincidence.

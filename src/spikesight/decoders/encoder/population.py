@@ -1,7 +1,6 @@
 """Fit an encoder and its inverse to one fold's cells, choosing among them by inner validation."""
 
 import math
-from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 from ...data.images import resample
 from ...data.rows import Indexable
 from ...data.training_set import TrainingSet, thinned, training_mean
+from ...util.once import once
 from ..ridge import RidgeDecoder
 from . import window_inverse
 from .clip_inverse import ClipInverse
@@ -47,7 +47,7 @@ class Population:
             self.data, responses[rows][:, :, self.units] / self.mean, rows, self.grey
         )
 
-    @cached_property
+    @once
     def quick_cells(self) -> CellEncoder:
         # Validation cannot mirror a test that is cleaner than the training data.
         own = self.grey, self.mean, self.added.clip(0)

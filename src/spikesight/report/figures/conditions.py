@@ -10,7 +10,7 @@ from ...evaluation.compare import RECOVERED, Comparison
 from ...util.files import PathLike
 from .. import marks
 from ..contents import Contents, Figure
-from ..style import FAINT, INK, SCORE_LABELS, Page, on_pictures, plot_to, side_by_side
+from ..style import FAINT, INK, SCORE_LABELS, Page, on_pictures, plot_to
 
 TITLE = "Conditions compared"
 
@@ -32,17 +32,17 @@ def plot_conditions(page: Page, comparison: Comparison) -> None:
     split = on_pictures(scores["split"], scores["still_images"])
     gallery = marks.Gallery(split, labels, comparison.frame[1::2], images)
     (band,) = marks.under_galleries(page, [gallery], [1.0 + 0.3 * len(labels)])
-    left, right = side_by_side(band, [1, 1])
-    page.head(left, "Each preparation")
-    _each_preparation(left.subplots(), comparison.table, labels[1:])
-    page.head(right, f"Minus {labels[1]}, with 95% intervals")
+    page.head(
+        band, f"Each preparation, and the mean difference from {labels[1]} with its 95% interval"
+    )
+    left, axes = band.subplots(1, 2, sharey=True)
+    _each_preparation(left, comparison.table, labels[1:])
     changes = comparison.differences
     changes = changes[(changes["score"] == scores["judged_by"]) & (changes["decoder"] != RECOVERED)]
-    axes, rows = right.subplots(), np.arange(len(changes)) + 1
+    rows = np.arange(len(changes)) + 1
     axes.hlines(rows, changes["low"], changes["high"], color=INK)
     axes.plot(changes["difference"], rows, "o", color=INK)
     axes.axvline(0, color=FAINT, linewidth=0.6)
-    axes.set(yticks=[], ylim=(len(labels) - 1.4, -0.6))
     axes.set_xlabel(f"Difference in {SCORE_LABELS[scores['judged_by']]}")
 
 
@@ -51,4 +51,5 @@ def _each_preparation(axes: Axes, table: pd.DataFrame, labels: list[str]) -> Non
         axes.plot(rows["gain_db"], range(len(rows)), "o-", linewidth=0.5, markersize=3)
     axes.axvline(0, **marks.reference_line("no_spikes"))
     marks.name_rows(axes, labels)
-    axes.set_xlabel(SCORE_LABELS["gain_db"])
+    axes.set_xlabel(SCORE_LABELS["gain_db"].replace("\n", " "))
+    axes.locator_params(axis="x", nbins=5)
