@@ -18,7 +18,7 @@ from .stimulus import Stimulus
 from .training_set import filled, is_fast, training_mean
 
 FOLDS_KEPT = 5  # whose features a study shares
-BLOCKS, SURROGATES, LEVEL = 24, 499, 0.01
+BLOCKS, SURROGATES, LEVEL = 16, 499, 0.01
 MAX_UNITS, MAX_VALUES = 256, 2**21  # frames × cells
 SURROUND, SMOOTHING = 5 / 32, 1.5 / 32  # SDs, as shares of the frame's side
 SHARE_OF_PEAK = 0.25
@@ -91,7 +91,7 @@ def covered_cells(
     first, second = np.triu_indices(BLOCKS, 2)  # neighbouring blocks share noise and footage
     agreement = (links @ links.swapaxes(1, 2))[:, first, second]
     agreement = agreement.reshape(-1, *stimulus.thumbnails.shape[1:], len(first)).sum(axis=0)
-    side = math.sqrt(stimulus.thumbnails[0].size)
+    side = math.sqrt(math.prod(stimulus.thumbnails.shape[1:]))
     agreement = ndimage.gaussian_filter(agreement, (SMOOTHING * side, SMOOTHING * side, 0))
 
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (BLOCKS, SURROGATES))

@@ -8,9 +8,11 @@ import numpy as np
 
 from ..util.fingerprint import fingerprint
 from .images import coarse, shrink
+from .rows import Indexable, Rows
 from .schedule import Part, Schedule
 
 ASSUMED_FRAME_RATE = 30.0
+MAX_THUMBNAILS = 2**16  # that are kept; more would outweigh the frames of a long, coarse stimulus
 
 Shared = TypeVar("Shared")
 
@@ -26,8 +28,10 @@ class Stimulus:
         self._shared: dict[Hashable, Any] = {}
 
     @cached_property
-    def thumbnails(self) -> np.ndarray:
-        return shrink(self.frames)
+    def thumbnails(self) -> Indexable:
+        if len(self.frames) <= MAX_THUMBNAILS:
+            return shrink(self.frames)
+        return Rows(lambda rows: shrink(self.frames[rows]), np.arange(len(self.frames)))
 
     @cached_property
     def preview(self) -> np.ndarray:

@@ -135,7 +135,7 @@ def _frame_features(stimulus: Stimulus, segment: np.ndarray) -> tuple[np.ndarray
     each = map(schedule.frames_of, range(len(schedule.parts)))
     if not (schedule.is_picture.any() or any(_is_slow(brightness[f], segment[f]) for f in each)):
         is_small = shape[0] * shape[1] <= NOISE_PIXELS
-        pixels = thumbnails.reshape(len(thumbnails), -1) if is_small else stimulus.preview
+        pixels = thumbnails[:].reshape(len(thumbnails), -1) if is_small else stimulus.preview
         return _detrended(pixels, None), False
     contrast = by_chunks(
         lambda part: resample(np.abs(part - resample(resample(part, small), shape)), small),

@@ -7,6 +7,7 @@ from ..data.dataset import Dataset
 from ..decoders.settings import FitSettings
 from ..decoders.training import fold_fits, train
 from ..studies.backends import local_workers
+from ..util.progress import progress
 from ..util.tables import write_table
 from ..util.workers import worker_count
 from . import layout
@@ -20,8 +21,8 @@ def _train_fold(fit: FitSettings, number: int) -> None:
     fold_fits(dataset, fit, reuse_fits=True)[number].decoder  # noqa: B018
 
 
-def _train_side_by_side(fits: list[FitSettings]) -> None:
-    """Networks need a process each, so `train` alone would leave cores or GPUs idle."""
+def _train_side_by_side(fits: list[FitSettings]) -> bool:
+    """Networks need a process each, so `train` would leave cores or GPUs idle. False if not."""
     sizes = [
         len(Dataset.load(layout.DATASETS / f"{f.split.kind}.npz").design.split.folds) for f in fits
     ]
@@ -29,17 +30,24 @@ def _train_side_by_side(fits: list[FitSettings]) -> None:
         delayed(_train_fold)(f, n) for f, size in zip(fits, sizes, strict=True) for n in range(size)
     ]
     with local_workers(min(worker_count(), len(calls)), [fits[0].options.width]):
-        if effective_n_jobs(None) > 1:
-            Parallel(batch_size=1)(calls)
+        if effective_n_jobs(None) == 1:
+            return False
+        finished = Parallel(return_as="generator_unordered", batch_size=1)(calls)
+        with progress("networks", len(calls)) as bar:
+            for _ in finished:
+                bar.update()
+    return True
 
 
 def main() -> None:
     fits, curves = load_params().main_fits([]), []
-    if fits[0].decoder.runs_on == "gpu":
-        _train_side_by_side(fits)
+    is_network = fits[0].decoder.runs_on == "gpu"
+    is_trained = is_network and _train_side_by_side(fits)
     for fit in fits:
         name = f"{fit.split.kind}.npz"
-        checkpoint = train(Dataset.load(layout.DATASETS / name), fit, reuse_fits=True)
+        checkpoint = train(
+            Dataset.load(layout.DATASETS / name), fit, reuse_fits=True, quiet=is_trained
+        )
         checkpoint.save(layout.CHECKPOINTS / name)
         labels = {"split": fit.split.kind, "simulated": checkpoint.design.simulated}
         curves.append(checkpoint.loss_curve().assign(**labels))

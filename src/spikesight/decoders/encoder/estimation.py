@@ -96,14 +96,14 @@ class Timeline:
             self, movie=self.movie[:n], counts=counts, usable=usable, source=self.source[:n]
         )
 
-    def correlation(self, predicted: np.ndarray) -> float:
-        """Of counts (time, cells) with the usable counts, averaged over cells."""
+    def correlation(self, predicted: np.ndarray) -> np.ndarray:
+        """Of counts (time, cells) with each cell's usable counts."""
         seen = self.usable.sum(1, keepdim=True).clamp(min=1)
         a, b = (
             (x - (x * self.usable).sum(1, keepdim=True) / seen) * self.usable
             for x in (torch.from_numpy(predicted).T, self.counts)
         )
-        return float(functional.cosine_similarity(a, b).mean())
+        return functional.cosine_similarity(a, b).numpy()
 
     def batch(self, rng: np.random.Generator, size: int = 0) -> tuple[Tensor, Tensor, Tensor]:
         """The movie, counts and mask, the last two aligned with `cells.rates`."""

@@ -20,7 +20,7 @@ from .estimation import Timeline, estimate, improve
 from .window_inverse import Choice, WindowInverse, regression_of
 
 TRIAL_CELLS, TRIAL_FRAMES = 16, 1500  # on which the two encoders are compared
-CLEARLY_BETTER = 0.02  # in correlation
+CLEARLY_BETTER, CLEAR_ERRORS = 0.02, 2.5  # in correlation, and in standard errors over cells
 CHECKED_FRAMES, CHECKED_NOISE_FRAMES = 384, 3072
 RUNS = 4
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -68,7 +68,8 @@ class Population:
         check = check.head(TRIAL_FRAMES).of_cells(cells)
         frames = self.data.lazy_frames[check.source]
         by_core, by_gabor = core.predict(frames), self.quick_cells.predict(frames)[:, cells]
-        return check.correlation(by_core) > check.correlation(by_gabor) + CLEARLY_BETTER
+        lead = check.correlation(by_core) - check.correlation(by_gabor)
+        return bool(lead.mean() > max(CLEARLY_BETTER, CLEAR_ERRORS * lead.std() / len(lead) ** 0.5))
 
     def core_and_inverse(
         self, resnet: dict[str, np.ndarray], seed: int
