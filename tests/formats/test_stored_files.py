@@ -2,6 +2,7 @@
 
 `v1` holds a small simulated recording, a checkpoint of each decoder fitted to it, and
 `expected.npz`, with the recording's mean counts and each decoder's reconstructions.
+`v2` holds the like for three stimuli: a recording of format 2, and checkpoints of format 3.
 """
 
 from pathlib import Path
@@ -14,7 +15,7 @@ from spikesight.data.framing import Framing
 from spikesight.decoders.checkpoint import Checkpoint
 from spikesight.util.files import write_archive
 
-V1 = Path(__file__).parent / "v1"
+V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))
 
 
 def test_a_version_1_recording_opens_whole():
@@ -39,6 +40,24 @@ def test_a_version_1_checkpoint_predicts_as_it_did(name):
         np.testing.assert_allclose(result.image[expected["frame"]], expected[name], atol=2e-3)
     assert "gain_db" in result.scores
     assert "Fit again" in result.scores["not_compared"]
+
+
+def test_a_recording_of_several_stimuli_opens_whole():
+    stimuli = spikesight.read_recording(V2 / "recording.npz").stimuli
+    kinds = {name: (each.bins, each.still_images) for name, each in stimuli.items()}
+    assert kinds == {"long": (1, False), "short": (1, False), "pictures": (3, True)}
+    with np.load(V2 / "expected.npz") as expected:
+        for name, each in stimuli.items():
+            np.testing.assert_array_equal(each.counts, expected[f"{name}_counts"])
+            np.testing.assert_array_equal(each.movie, expected[f"{name}_movie"])
+
+
+@pytest.mark.parametrize("name", ["template", "ridge", "receptive-field"])
+def test_a_version_3_checkpoint_predicts_as_it_did(name):
+    result = spikesight.decode(V2 / f"{name}.npz", V2 / "recording.npz")
+    with np.load(V2 / "expected.npz") as expected:
+        np.testing.assert_allclose(result.image[result.table.index[::6]], expected[name], atol=2e-3)
+        assert result.scores["gain_db"] == pytest.approx(expected[f"{name}_gain_db"], abs=0.05)
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):

@@ -1,4 +1,4 @@
-"""Which part of the frame the cells cover, from training data alone. See docs/splits.md.
+"""Which part of the frame the cells cover, from training data alone. See docs/experiments.md.
 
 A pixel's measure is the summed squared correlation between its local changes and the cells'
 responses, from products between different blocks of time so that noise adds nothing to it.

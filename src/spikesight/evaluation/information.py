@@ -20,6 +20,7 @@ from ..data.training_set import filled, training_mean
 SURROGATES = 9999
 MIN_SEGMENT, MAX_SEGMENT = 3, 45  # frames over which a straight line is taken out
 SEGMENTS, FEWER_SEGMENTS = 20, 12  # in a short movie, and in each of several
+RESPONSE_FRAMES, FEWEST_SEGMENTS = 12, 6  # with fewer, p could hardly be below 0.05
 MAX_BLOCKS = 120
 FRAME_FEATURES = 32
 NOISE_PIXELS = 400
@@ -47,10 +48,13 @@ def information_p_value(dataset: Dataset, seed: int, is_other_condition: bool = 
 def _segments_and_blocks(stimulus: Stimulus) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's. None runs from one stimulus into the next."""
     segments, blocks = [np.array([-1])], [np.array([-1])]
-    for part in stimulus.schedule.parts:
-        # A short test stimulus needs segments long enough to hold a response.
-        pieces = SEGMENTS if len(stimulus.schedule.parts) == 1 else FEWER_SEGMENTS
-        length = int(np.clip(part.n_frames // pieces, MIN_SEGMENT, MAX_SEGMENT))
+    parts = stimulus.schedule.parts
+    for part in parts:
+        length = part.n_frames // (SEGMENTS if len(parts) == 1 else FEWER_SEGMENTS)
+        if len(parts) > 1 and not part.still_images:
+            # A short test movie needs segments long enough to hold a response.
+            length = max(length, min(RESPONSE_FRAMES, part.n_frames // FEWEST_SEGMENTS))
+        length = int(np.clip(length, MIN_SEGMENT, MAX_SEGMENT))
         n_segments = max(1, part.n_frames // length)
         segment = np.arange(part.n_frames) * n_segments // part.n_frames
         segments.append(segments[-1][-1] + 1 + segment)

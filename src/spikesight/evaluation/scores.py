@@ -209,7 +209,13 @@ def references(stimulus: Stimulus, split: Split) -> dict[str, Scored]:
             draws["nearest_frame"] = neighbour
         return {
             name: score(
-                stimulus, folds, draw, np.arange(0), split.regions, True, name == "mean_frame"
+                stimulus,
+                folds,
+                draw,
+                np.arange(0),
+                split.regions,
+                is_quick=True,
+                with_spectrum=name == "mean_frame",
             )
             for name, draw in draws.items()
         }

@@ -9,7 +9,7 @@ from ..studies.table import scores_of
 from .marks import by_split, split_of
 from .style import SPLIT_NAMES, signed
 
-INTERVALS = "Bars are 95% intervals, from resampling blocks of the movie."
+INTERVALS = "Bars are 95% intervals, from leaving out blocks of the movie in turn."
 ENCODING = (
     "The encoder's scores are from the study `overview`: how well it predicts held-out responses, "
     "corrected for noise where there are repeats, and how often a response picks its own frame, "

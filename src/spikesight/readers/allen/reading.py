@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache as once
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -68,7 +68,7 @@ def read_allen(
 
     # Tables are quick to read, so every session is checked before any is counted.
     jobs, notes, labels = [], {}, set()
-    tuning = once(read_tuning)
+    tuning = lru_cache(read_tuning)
     for source, metrics in files.items():
         with nwb.opened(source) as file:
             name = nwb.session_id(file)
