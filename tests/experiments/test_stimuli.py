@@ -55,6 +55,8 @@ def test_one_phy_folder_and_one_table_give_the_planted_counts_unpadded(planted, 
             np.testing.assert_array_equal(part.movie, planted[name].movie)
             assert part.validity is None
     assert read_recording(tmp_path / "saved.npz", stimulus="short").counts.shape == (20, 150, 40)
+    keywords = {"frame_times": files / "frames.csv", "movie": movies, "stimulus": "short"}
+    assert list(read_recording(files / "sorted", **keywords).stimuli) == ["short"]
 
 
 def test_the_command_gives_an_interval_and_a_p_value(planted, files, monkeypatch, tmp_path, capsys):

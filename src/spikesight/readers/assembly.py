@@ -145,7 +145,7 @@ def timed_stimuli(
     source: Any, spikes: Spikes, options: DataOptions, movies: Movies
 ) -> Iterator[tuple[str, Movie | None, Presentations, dict[str, Any]]]:
     """Each stimulus's name, movie, times on the spikes' clock, and notes on their reading."""
-    names = list(dict.fromkeys([*options.stimuli, *filter(None, movies)]))
+    names = options.stimuli or list(filter(None, movies))
     if "" in movies and len(names) > 1:
         raise InputError(f"The movie could be {' or '.join(names)}. Give each as NAME=FILE.")
     is_named = len(names) > 1 or any(movies)

@@ -38,6 +38,7 @@ def save_results(results: list[Result], path: PathLike) -> None:
             page.head(band, text)
             axes = band.subplots()
             plot_frames(axes, result)
+            axes.set_anchor("N")  # any spare height goes to the text below
             axes.set_xlabel("\n".join(_lines(result)), loc="left", linespacing=1.35)
             if "difference" in scores:
                 page.head(band := next(bands), "This condition minus the training one")
