@@ -30,7 +30,7 @@ def shrink(frames: np.ndarray) -> np.ndarray:
     rows, columns = map(_resampling, (height, width), thumbnail_shape((height, width)))
     if frames.dtype == np.uint8:
         rows = rows / 255
-    return by_chunks(lambda part: rows @ part.astype(np.float32) @ columns.T, frames, CHUNK // 16)
+    return by_chunks(lambda x: rows @ np.asarray(x, np.float32) @ columns.T, frames, CHUNK // 64)
 
 
 def resample(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -65,17 +65,6 @@ def mix(frames: np.ndarray, weights: np.ndarray) -> np.ndarray:
     for run in chunks(flat, CHUNK):
         mixed += weights[:, run].astype(np.float32) / 255 @ flat[run].astype(np.float32)
     return mixed.reshape(-1, *frames.shape[1:])
-
-
-def mix_few(frames: np.ndarray, weights: np.ndarray, into: np.ndarray) -> None:
-    """Add the same sums to `into`, where each image has only a few frames in it."""
-    flat, sums = frames.reshape(len(frames), -1), into.reshape(len(into), -1)
-    for run in chunks(flat):
-        own = weights[:, run] / np.float32(255)
-        users, used = (np.flatnonzero(own.any(axis=axis)) for axis in (1, 0))
-        mixed = own[np.ix_(users, used)] @ flat[run][used].astype(np.float32)
-        for user, image in zip(users, mixed, strict=True):
-            sums[user] += image
 
 
 def mean_frame(frames: Indexable) -> np.ndarray:

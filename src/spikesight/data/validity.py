@@ -32,7 +32,8 @@ class Validity:
         """The mean of `counts` over valid repeats, (frames, units); NaN where there is none."""
         total = np.zeros(counts.shape[1:], dtype)
         for repeat in np.flatnonzero(self.mask.any(axis=(1, 2))):
-            total += counts[repeat] * self.mask[repeat].take(self.group, axis=1)
+            own, used = counts[repeat], self.mask[repeat]
+            total += own if used.all() else own * used.take(self.group, axis=1)
         seen = self.mask.sum(axis=0, dtype=np.uint32).take(self.group, axis=1)
         with np.errstate(invalid="ignore"):
             return np.divide(total, seen, out=total, casting="unsafe")

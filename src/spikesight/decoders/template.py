@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..data.images import coarse, mix, mix_few
+from ..data.images import coarse, mix
 from ..data.rows import by_chunks
 from ..data.training_set import TrainingSet, filled, thinned, training_mean
+from ..util.compiled import compiled
 from .base import Decoder, Run
 
 TIMESCALES = (0, 4, 12, 40, 150)  # frames over which responses are smoothed; 0 for not at all
@@ -18,6 +19,7 @@ NEGLIGIBLE = -14.0  # log posterior, relative to the best frame's
 MAX_LIKELIHOODS = 2**25  # held at a time
 # In a movie of more pixels than this, frames with little weight are mixed in runs, as their mean.
 MIXED_EXACTLY, LITTLE_WEIGHT, RUN_FRAMES = 2**26, 0.004, 16
+SPARSE_SHARE = 0.1  # with fewer weights than this, a loop over them beats a matrix product
 
 
 class Templates(NamedTuple):
@@ -60,7 +62,7 @@ class TemplateDecoder(Decoder):
                 slope, offset = _templates(responses, time[fit_rows], timescale, reliability)
                 likelihood = check[check_rows] @ slope.T + offset
                 for column, temperature in enumerate(TEMPERATURES):
-                    drawn = _posterior(likelihood / temperature) @ seen
+                    drawn = _mixed(_posterior(likelihood / temperature), seen)
                     errors[row, column] = ((drawn - truth) ** 2).mean(axis=1)
             folds.append(errors)
         best, losses = _choose(np.concatenate(folds, axis=2))
@@ -78,9 +80,9 @@ class TemplateDecoder(Decoder):
                 return mix(self.frames, weights)
             heavy = np.where(weights > LITTLE_WEIGHT, weights, 0)
             light = np.add.reduceat(weights - heavy, range(0, len(self.frames), RUN_FRAMES), 1)
-            images = np.tensordot(light, self._run_means, 1)
-            mix_few(self.frames, heavy, into=images)
-            return images
+            images = _mixed(light, self._run_means)
+            _add_mixed(heavy / 255, self.frames.reshape(len(self.frames), -1), images)
+            return images.reshape(-1, *self.frames.shape[1:])
 
         flat = _flat(responses, self.fill)
         return by_chunks(drawn, flat, MAX_LIKELIHOODS // len(self.slope) * flat.shape[1])
@@ -91,7 +93,26 @@ class TemplateDecoder(Decoder):
         means = np.empty((len(runs), *self.frames.shape[1:]), np.float32)
         for mean, run in zip(means, runs, strict=True):
             np.divide(run.sum(axis=0, dtype=np.uint16), 255 * len(run), out=mean, dtype=np.float32)
-        return means
+        return means.reshape(len(runs), -1)
+
+
+def _mixed(weights: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+    """`weights @ pictures`. Good cells leave weight on only a few frames."""
+    if np.count_nonzero(weights > 0) > SPARSE_SHARE * weights.size:
+        return weights @ pictures
+    images = np.zeros((len(weights), pictures.shape[1]), np.float32)
+    _add_mixed(weights, pictures, images)
+    return images
+
+
+@compiled
+def _add_mixed(weights: np.ndarray, pictures: np.ndarray, images: np.ndarray) -> None:
+    for row in range(len(weights)):
+        for picture in range(len(pictures)):
+            weight = weights[row, picture]
+            if weight != 0:
+                for pixel in range(images.shape[1]):
+                    images[row, pixel] += weight * np.float32(pictures[picture, pixel])
 
 
 def _choose(errors: np.ndarray) -> tuple[tuple[np.intp, ...], np.ndarray]:
@@ -178,15 +199,23 @@ def _smooth(
     carry = np.exp(-np.diff(time) / timescale)
     precision = 1 / (1 - carry**2)
     diagonal = np.r_[1, precision] + np.r_[carry**2 * precision, 0]
-    coupling = (carry * precision).tolist()
     ratio = signal / (1 - signal)
     pivots, smooth = diagonal.astype(np.float32)[:, None] + ratio, centred * ratio
-    for row, link in enumerate(coupling):
-        factor = link / pivots[row]
-        pivots[row + 1] -= factor * link
-        smooth[row + 1] += factor * smooth[row]
-    smooth[-1] /= pivots[-1]
-    for row in reversed(range(len(coupling))):
-        smooth[row] += coupling[row] * smooth[row + 1]
-        smooth[row] /= pivots[row]
+    _sweep((carry * precision).astype(np.float32), pivots, smooth)
     return smooth
+
+
+@compiled
+def _sweep(coupling: np.ndarray, pivots: np.ndarray, values: np.ndarray) -> None:
+    n_rows, n_units = values.shape
+    for row in range(n_rows - 1):
+        for unit in range(n_units):
+            factor = coupling[row] / pivots[row, unit]
+            pivots[row + 1, unit] -= factor * coupling[row]
+            values[row + 1, unit] += factor * values[row, unit]
+    for unit in range(n_units):
+        values[n_rows - 1, unit] /= pivots[n_rows - 1, unit]
+    for row in range(n_rows - 2, -1, -1):
+        for unit in range(n_units):
+            values[row, unit] += coupling[row] * values[row + 1, unit]
+            values[row, unit] /= pivots[row, unit]

@@ -5,38 +5,40 @@ from functools import lru_cache
 import numpy as np
 
 from ..data.region import SSIM_WINDOW, whole_windows
+from ..util.compiled import ONE, TWO, ZERO, compiled
 
 MAX_PSNR = 60.0  # dB; an exact frame's is infinite, and rounding to 8 bits alone leaves 59
 # The paper's code got a data range of 2, which scikit-image before 0.20 assumed for floats.
-DATA_RANGES = {"ssim": 1, "ssim_authors": 2}
-WINDOW_PIXELS = SSIM_WINDOW**2
+DATA_RANGES = np.array([1, 2])
+PER_PIXEL = np.float32(1 / SSIM_WINDOW**2)
+# SSIM's constants take up the factors of 2, and of 49 / 48 for unbiased variances.
+C1 = (2 * (0.01 * DATA_RANGES) ** 2).astype(np.float32)
+C2 = (2 * (0.03 * DATA_RANGES) ** 2 * (1 - PER_PIXEL)).astype(np.float32)
 
 
 def frame_scores(
     shown: np.ndarray, images: np.ndarray, region: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
-    """Each frame's scores, from float32 (frames, height, width) between 0 and 1.
+    """Each frame's scores, from (frames, height, width) between 0 and 1.
 
     `pixel_r` is 0 where either picture is uniform. With a `region`, which is a mask, only its
     pixels count, and only those of SSIM's windows that lie wholly in it.
     """
-    shape, (a, b) = shown.shape[1:], (x.reshape(len(x), -1) for x in (shown, images))
-    similarity = _ssim(
-        a, b, shape[1], _window_weights(shape, region is not None and region.tobytes())
-    )
+    shown, images = (np.ascontiguousarray(x, np.float32) for x in (shown, images))
+    windows = _window_weights(shown.shape[1:], region is not None and region.tobytes())
+    a, b = (x.reshape(len(x), -1) for x in (shown, images))
     if region is not None:
-        a, b = a[:, region.ravel()], b[:, region.ravel()]
-    error = a - b
-    mse = np.einsum("fp,fp->f", error, error).astype(float) / a.shape[1]
-    varies = (np.ptp(a, axis=1) > 0) & (np.ptp(b, axis=1) > 0)
-    a, b = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
-    ab, aa, bb = (np.einsum("fp,fp->f", x, y).astype(float) for x, y in ((a, b), (a, a), (b, b)))
+        a, b = (x.compress(region.ravel(), axis=1) for x in (a, b))
+    mse, pixel_r, level = np.empty((3, len(a)))
+    ssim = np.ones((len(DATA_RANGES), len(a)))
+    _compare_pixels(a, b, mse, pixel_r, level)
+    _compare_windows(shown, images, level, windows, ssim)
     return {
-        "ssim": similarity["ssim"],
+        "ssim": ssim[0],
         "psnr": psnr(mse),
-        "pixel_r": varies * ab / np.sqrt(aa * bb + 1e-30),
+        "pixel_r": pixel_r,
         "mse": mse,
-        "ssim_authors": similarity["ssim_authors"],
+        "ssim_authors": ssim[1],
     }
 
 
@@ -46,53 +48,69 @@ def psnr(mse: np.ndarray) -> np.ndarray:
 
 @lru_cache(8)
 def _window_weights(shape: tuple[int, ...], region: bytes | bool) -> np.ndarray:
-    """For each pixel, the share of the score that goes to the window of which it is the corner."""
     mask = np.frombuffer(region, bool) if isinstance(region, bytes) else np.ones(shape, bool)
-    windows = np.pad(whole_windows(mask.reshape(shape)), (0, SSIM_WINDOW - 1))
-    return (windows / windows.sum()).astype(np.float32).ravel()
+    windows = whole_windows(mask.reshape(shape))
+    return np.ascontiguousarray(windows / windows.sum(), np.float32)
 
 
-def _ssim(x: np.ndarray, y: np.ndarray, width: int, weights: np.ndarray) -> dict[str, np.ndarray]:
-    """Wang et al. 2004, with a uniform 7×7 window. Both data ranges share the local moments.
+@compiled
+def _compare_pixels(
+    x: np.ndarray, y: np.ndarray, mse: np.ndarray, pixel_r: np.ndarray, level: np.ndarray
+) -> None:
+    """Fill in the last three, from (frames, pixels). `level` is the mean of x + y."""
+    n_frames, n = x.shape
+    for frame in range(n_frames):
+        # Taken from the first pixel, a uniform picture has a variance of exactly 0.
+        x0, y0 = x[frame, 0], y[frame, 0]
+        a = b = aa = bb = ab = squared_error = 0.0
+        for pixel in range(n):
+            p, q = np.float64(x[frame, pixel] - x0), np.float64(y[frame, pixel] - y0)
+            error = np.float64(x[frame, pixel] - y[frame, pixel])
+            a, b, aa, bb, ab = a + p, b + q, aa + p * p, bb + q * q, ab + p * q
+            squared_error += error * error
+        mse[frame], level[frame] = squared_error / n, x0 + y0 + (a + b) / n
+        variances = (aa - a * a / n) * (bb - b * b / n)
+        pixel_r[frame] = (ab - a * b / n) / variances**0.5 if variances > 0 else 0
+
+
+@compiled
+def _compare_windows(
+    x: np.ndarray, y: np.ndarray, levels: np.ndarray, weights: np.ndarray, ssim: np.ndarray
+) -> None:
+    """Take from `ssim`, (data ranges, frames), what each uniform 7×7 window falls short of 1.
 
     The moments are those of x + y and x - y, which keeps float32 exact where the two agree.
     """
-    # The frames lie in one row of memory, and windows that wrap round an edge have no weight.
-    total, difference = np.zeros((2, x.size + (SSIM_WINDOW - 1) * (width + 1)), np.float32)
-    summed = np.add(x, y, out=total[: x.size].reshape(x.shape))
-    level = summed.mean(axis=1, keepdims=True)
-    summed -= level
-    np.subtract(x, y, out=difference[: x.size].reshape(x.shape))
-    mean_total, light_error, contrast, structure_error = (
-        _window_mean(values, width).reshape(x.shape)
-        for values in (total, difference, total * total, difference * difference)
-    )
-    light_error *= light_error
-    structure_error -= light_error
-    contrast -= mean_total * mean_total
-    contrast += structure_error
-    light = np.square(mean_total + level) + light_error
-    scores = {}
-    for name, data_range in DATA_RANGES.items():
-        # The constants take up the factors of 2, and of 49 / 48 for unbiased variances.
-        c1, c2 = (
-            2 * (0.01 * data_range) ** 2,
-            2 * (0.03 * data_range) ** 2 * (1 - 1 / WINDOW_PIXELS),
-        )
-        by_light, by_structure = light_error / (light + c1), structure_error / (contrast + c2)
-        # SSIM is (1 - 2 by_light) (1 - 2 by_structure), multiplied out to save array operations.
-        a, b, both = (part @ weights for part in (by_light, by_structure, by_light * by_structure))
-        scores[name] = 1 - (2 * a + 2 * b - 4 * both).astype(float)
-    return scores
+    n_frames, _, width = x.shape
+    sums = np.empty((4, width), np.float32)  # down each column of one row of windows
+    for frame in range(n_frames):
+        level = np.float32(levels[frame])
+        for top in range(len(weights)):
+            for column in range(width):
+                t = d = tt = dd = ZERO
+                for row in range(SSIM_WINDOW):
+                    p, q = x[frame, top + row, column], y[frame, top + row, column]
+                    total, change = p + q - level, p - q
+                    t, d, tt, dd = t + total, d + change, tt + total * total, dd + change * change
+                sums[0, column], sums[1, column], sums[2, column], sums[3, column] = t, d, tt, dd
+            usual = authors = ZERO
+            for left in range(weights.shape[1]):
+                t = d = tt = dd = ZERO
+                for step in range(SSIM_WINDOW):
+                    t, d = t + sums[0, left + step], d + sums[1, left + step]
+                    tt, dd = tt + sums[2, left + step], dd + sums[3, left + step]
+                t, d, tt, dd = t * PER_PIXEL, d * PER_PIXEL, tt * PER_PIXEL, dd * PER_PIXEL
+                light, contrast = (t + level) * (t + level) + d * d, tt - t * t + dd - d * d
+                moments = light, d * d, contrast, dd - d * d
+                usual += weights[top, left] * _loss(moments, C1[0], C2[0])
+                authors += weights[top, left] * _loss(moments, C1[1], C2[1])
+            ssim[0, frame] -= usual
+            ssim[1, frame] -= authors
 
 
-def _window_mean(pixels: np.ndarray, width: int) -> np.ndarray:
-    """Of the 7×7 window that starts at each of the flattened pixels, summed as 4 + 2 + 1."""
-    for step in (1, width):
-        pairs = pixels[:-step] + pixels[step:]
-        sums = pairs[: -5 * step] + pairs[2 * step : -3 * step]
-        sums += pairs[4 * step : -step]
-        sums += pixels[6 * step :]
-        pixels = sums
-    pixels *= np.float32(1 / WINDOW_PIXELS)
-    return pixels
+@compiled
+def _loss(moments: tuple[float, float, float, float], c1: float, c2: float) -> float:
+    """1 - SSIM (Wang et al. 2004), in one window."""
+    light, light_error, contrast, structure_error = moments
+    by_light, by_structure = light_error / (light + c1), structure_error / (contrast + c2)
+    return ONE - (ONE - TWO * by_light) * (ONE - TWO * by_structure)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from ..data.recording import Recording
-from ..util.files import write_json
+from ..util.files import read_arrays, write_json
 
 RECORDING = Path("work/recording.npz")
 TEST_FRAMES = Path("work/test_frames.json")
@@ -21,6 +21,10 @@ RESULTS, COMPARISONS = "results.npz", "comparisons.npz"  # in a study's folder
 
 def study(name: str) -> Path:
     return Path(f"work/studies/{name}.study")
+
+
+def recording() -> Recording:
+    return Recording.load(RECORDING, read_arrays(RECORDING, mapped=True))
 
 
 def test_frames() -> list[int]:

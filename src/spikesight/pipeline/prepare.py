@@ -1,14 +1,13 @@
 """Make the spike-frame dataset of each split."""
 
 from ..data.dataset import Stimuli, prepare
-from ..data.recording import Recording
 from . import layout
 from .params import load_params
 from .release import stage
 
 
 def main() -> None:
-    recording = Recording.load(layout.RECORDING)
+    recording = layout.recording()
     known: Stimuli = {}
     for fit in load_params().main_fits(layout.test_frames()):
         dataset = prepare(recording, fit.population, fit.split, fit.seed, known)

@@ -5,7 +5,6 @@ import json
 from pydantic import TypeAdapter
 
 from ..data.dataset import Stimuli
-from ..data.recording import Recording
 from ..report.outline import outline
 from ..report.writing import write_report
 from ..studies.comparing import ComparedStudy
@@ -18,7 +17,7 @@ SECTIONS = {"data", "studies", "study_defaults", "groups", "split", "network", "
 
 
 def main() -> None:
-    params, recording = load_params(), Recording.load(layout.RECORDING)
+    params, recording = load_params(), layout.recording()
     known: Stimuli = {}
     files = {name: layout.study(name) / layout.COMPARISONS for name in params.studies}
     compared = {name: ComparedStudy.load(file) for name, file in files.items() if file.exists()}

@@ -7,7 +7,6 @@ checked it. So the name comes through the environment, and this stage clears its
 import os
 import shutil
 
-from ..data.recording import Recording
 from ..studies.comparing import ComparedStudy
 from ..studies.plan import plan
 from ..studies.results import ROW_KEY
@@ -19,7 +18,7 @@ from .release import stage
 
 
 def main(name: str) -> None:
-    params, recording = load_params(), Recording.load(layout.RECORDING)
+    params, recording = load_params(), layout.recording()
     study, bases = params.studies[name], params.study_bases(layout.test_frames())
     if study.compare:  # which sets the split and the preparations itself
         bases = [bases[0] | {"split": "clips", "preparation": None}]

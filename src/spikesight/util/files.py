@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -17,6 +18,7 @@ from .errors import InputError
 PathLike = str | os.PathLike[str]
 HEADER = "spikesight"
 MAX_ARCHIVE_BYTES = 16 * 2**30
+MAPPED_BYTES = 2**24
 
 
 @contextmanager
@@ -43,8 +45,11 @@ def write_arrays(path: PathLike, arrays: Mapping[str, Any], compress: bool = Fal
         save(file, **arrays)
 
 
-def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
-    """Every array of an `.npz` file."""
+def read_arrays(path: PathLike, mapped: bool = False) -> dict[str, np.ndarray]:
+    """Every array of an `.npz` file.
+
+    If `mapped`, large ones stay in the file, where workers share them and no checksum is taken.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
@@ -53,7 +58,8 @@ def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
                     f"{path} unpacks to more than the limit of {MAX_ARCHIVE_BYTES // 2**30} GiB. "
                     "Save fewer units, or save counts as uint8."
                 )
-            return {member.filename[:-4]: _read_member(archive, member) for member in members}
+            read = _map_member if mapped else _read_member
+            return {member.filename[:-4]: read(archive, member) for member in members}
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
@@ -71,6 +77,19 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarra
             f"{archive.filename}: cannot read `{member.filename[:-4]}` ({error}). Python objects "
             "are never unpickled: save numbers as numbers, and text with `.astype(str)`."
         ) from None
+
+
+def _map_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    if member.compress_type != zipfile.ZIP_STORED or member.file_size < MAPPED_BYTES:
+        return _read_member(archive, member)
+    with Path(str(archive.filename)).open("rb") as file:
+        file.seek(member.header_offset)
+        file.seek(sum(struct.unpack("<26xHH", file.read(30))), os.SEEK_CUR)  # past name and extras
+        np.lib.format.read_magic(file)
+        shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
+        if dtype.itemsize > 1 or is_fortran:  # wider values would not be aligned
+            return _read_member(archive, member)
+        return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape))
 
 
 def write_archive(
