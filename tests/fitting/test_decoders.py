@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 import spikesight
 from spikesight.data.dataset import prepare
@@ -12,6 +13,7 @@ from spikesight.data.settings import PopulationSettings, SplitSettings
 from spikesight.data.validity import Validity
 from spikesight.decoders.base import Run
 from spikesight.decoders.checkpoint import Checkpoint
+from spikesight.decoders.encoder.drive import drive
 from spikesight.decoders.network.decoder import NetworkDecoder
 from spikesight.decoders.ridge import PENALTIES, KernelRidgeDecoder, RidgeDecoder
 from spikesight.decoders.template import _smooth
@@ -235,3 +237,19 @@ def test_a_large_movies_faint_frames_are_mixed_in_runs_to_the_same_score(small, 
     pooled = spikesight.fit(small, **terms)
     assert 0 < np.abs(pooled.image - exact.image).max() < 0.1
     assert pooled.scores["psnr"] == pytest.approx(exact.scores["psnr"], abs=0.05)
+
+
+@pytest.mark.parametrize("history", [1, 5, 15])
+def test_the_drives_written_out_gradient_is_that_of_its_formula(history):
+    random = torch.Generator().manual_seed(history)
+    shapes = (6, 40), (3, history), (3, 6)
+    inputs = [torch.randn(shape, generator=random, requires_grad=True) for shape in shapes]
+    signals, temporal, output = (x.double() for x in inputs)
+    windows = signals.view(3, 2, -1).unfold(2, history, 1)
+    even, odd = torch.einsum("cptl,cl->pct", windows, temporal)
+    a, b, c, threshold = output.T[:4, :, None]
+    expected = a * even + b * odd + c * (even**2 + odd**2 + 0.01).sqrt() + threshold
+    found, slopes = drive(*inputs), torch.randn(expected.shape, generator=random)
+    torch.testing.assert_close(found, expected.float())
+    ours, autograd = (torch.autograd.grad((x * slopes).sum(), inputs) for x in (found, expected))
+    torch.testing.assert_close(ours, autograd, atol=1e-4, rtol=1e-4)

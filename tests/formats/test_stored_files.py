@@ -13,7 +13,7 @@ import pytest
 import spikesight
 from spikesight.data.framing import Framing
 from spikesight.decoders.checkpoint import Checkpoint
-from spikesight.util.files import write_archive
+from spikesight.util.files import read_arrays, write_archive, write_arrays
 
 V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))
 
@@ -66,3 +66,14 @@ def test_a_later_format_asks_for_an_upgrade(tmp_path):
         spikesight.InputError, match=r"future\.npz has checkpoint format 99.*Upgrade"
     ):
         Checkpoint.load(tmp_path / "future.npz")
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_arrays_that_stay_in_their_file_equal_those_saved(tmp_path, monkeypatch, compress):
+    monkeypatch.setattr("spikesight.util.files.MAPPED_BYTES", 0)
+    counts = np.random.default_rng(0).integers(0, 256, (3, 5, 7), np.uint8)
+    saved = {"a/long name": counts, "turned": counts.T, "wide": counts * 1.5, "last": counts[0] > 9}
+    write_arrays(tmp_path / "arrays.npz", saved, compress)
+    found = read_arrays(tmp_path / "arrays.npz", mapped=True)
+    np.testing.assert_equal(found, saved)
+    assert isinstance(found["last"].base, np.memmap) != compress

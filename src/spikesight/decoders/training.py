@@ -4,11 +4,12 @@ A fit is kept in the scratch folder under a key of what the decoder saw, its set
 code. So no change to a score, a figure or another decoder makes it stale.
 """
 
+import math
 import sys
 from time import perf_counter
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
 from tqdm import tqdm
 
 from ..data.dataset import Dataset
@@ -121,8 +122,7 @@ def train(
             bar.update(1 if kind.runs_on == "core" else number + 1 - bar.n)
             return decoder
 
-        threads = effective_n_jobs(None) if kind.runs_on == "core" else 1
-        decoders = in_threads(fitted, range(len(fits)), threads)
+        decoders = in_threads(fitted, range(len(fits)), _threads(fits))
     if fits[0].is_kept:
         trim_scratch()
     frames = np.unique(np.concatenate([fit.fold.train for fit in fits]))
@@ -135,6 +135,14 @@ def train(
         dataset.stimulus.preview.astype(np.float16),
         mean_frame(Rows.of(dataset.stimulus.frames, frames)),
     )
+
+
+def _threads(fits: list[FoldFit]) -> int:
+    """Five folds on four cores run all at once, since a last one would leave three cores idle."""
+    allowed = effective_n_jobs(None) if fits[0].settings.decoder.runs_on == "core" else 1
+    if allowed == 1 or allowed < cpu_count():
+        return allowed
+    return math.ceil(len(fits) / max(1, len(fits) // allowed))
 
 
 def _epochs_on(bar: tqdm, fold: int) -> Progress:

@@ -5,12 +5,14 @@ their frequency falls, and with a free temporal filter. Its rate is a rectified 
 outputs and of their energy, so it can be centre-surround, simple, complex or between.
 """
 
-import math
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, fft
+from torch import Tensor
 from torch.nn import functional
+
+from .drive import drive
+from .optimising import products
 
 
 class Cells(NamedTuple):
@@ -45,34 +47,16 @@ def spatial_filters(field: Tensor, shape: tuple[int, ...]) -> Tensor:
     return (rows.flatten(1, 2) @ columns).reshape(2 * len(field), -1)
 
 
-def filtered(cells: Cells, movie: Tensor) -> Tensor:
-    """Both phases' outputs (cells, 2, time), from the first frame that has a full history."""
-    signals = spatial_filters(cells.field, movie.shape[1:]) @ movie.flatten(1).T
-    return through_time(cells.temporal_filter, signals)
+def seen_by(cells: Cells, movie: Tensor) -> Tensor:
+    """The spatial filters' outputs, (cells × 2, time)."""
+    return products(spatial_filters(cells.field, movie.shape[1:]), movie.flatten(1))
 
 
-def through_time(temporal_filter: Tensor, signals: Tensor) -> Tensor:
-    """Signals (cells × 2, time) through each cell's filter. An FFT beats a grouped convolution."""
-    history, length = temporal_filter.shape[1], signals.shape[1]
-    signals = signals.view(len(temporal_filter), 2, length)
-    if history == 1:
-        return signals * temporal_filter[:, None]
-    size = 32 * math.ceil(length / 32)
-    response = fft.rfft(temporal_filter.flip(1), size)[:, None]
-    return fft.irfft(fft.rfft(signals, size) * response, size)[:, :, history - 1 : length]
-
-
-def drive(output: Tensor, phases: Tensor) -> Tensor:
-    even, odd = phases.unbind(1)
-    energy = (even * even + odd * odd + 0.01).sqrt()
-    return output[:, :1] * even + output[:, 1:2] * odd + output[:, 2:3] * energy
-
-
-def fire(output: Tensor, phases: Tensor) -> Tensor:
-    """Rates (cells, time), as multiples of each cell's mean."""
-    rectified = functional.softplus(drive(output, phases) + output[:, 3:4])
-    return rectified * output[:, 4:5].exp() + output[:, 5:].exp()
+def fire(signals: Tensor, temporal_filter: Tensor, output: Tensor) -> Tensor:
+    """Rates (cells, time), as multiples of each cell's mean. The arguments are `drive`'s."""
+    rectified = functional.softplus(drive(signals, temporal_filter, output))
+    return torch.addcmul(output[:, 5:].exp(), rectified, output[:, 4:5].exp())
 
 
 def rates(cells: Cells, movie: Tensor) -> Tensor:
-    return fire(cells.output, filtered(cells, movie))
+    return fire(seen_by(cells, movie), cells.temporal_filter, cells.output)

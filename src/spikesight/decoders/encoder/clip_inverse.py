@@ -12,9 +12,9 @@ from torch import Tensor
 from ...data.images import cosine_basis
 from ...data.training_set import is_fast
 from ...util.interruption import in_threads
-from .cells import fire, spatial_filters, through_time
+from .cells import fire, spatial_filters
 from .encoders import CellEncoder
-from .optimising import descent, one_thread
+from .optimising import descent, one_thread, products
 from .prior import MAX_FREQUENCY, spectral_basis
 
 PIECE_FRAMES, OVERLAP = 192, 16
@@ -101,8 +101,8 @@ class ClipInverse:
         whitened = torch.zeros(len(carry), length, requires_grad=True)
         optimiser = torch.optim.Adam([whitened], betas=(0.85, 0.99), fused=True)
         for _ in descent(optimiser, LEARNING_RATE, STEPS):
-            signals = torch.linalg.multi_dot([filters, whitened * spread, waves])
-            rate = fire(cells.output, through_time(cells.temporal_filter, signals))
+            signals = products(waves.T @ (whitened * spread).T, filters).T
+            rate = fire(signals, cells.temporal_filter, cells.output)
             misfit = (weight * (rate - counts * rate.log())).sum()
             (misfit + whitened.square().sum() / 2).backward()
         return ((whitened.detach() * spread) @ waves)[:, run_in:]

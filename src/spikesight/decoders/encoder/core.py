@@ -15,7 +15,7 @@ from .settings import RESNET_FILE, EncoderSettings
 
 GRID_POSITIONS = 49
 MAX_SIDE = 112  # pixels that a core is shown
-BATCH_PIXELS = 2**19
+BATCH_PIXELS = 2**17
 SCALES, ORIENTATIONS = 4, 6
 WAVELENGTH, ENVELOPE, CENTRE = 4.5, 1.8, 0.8  # pixels, at each scale
 RESNET = "timm/resnet18.a1_in1k"

@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...data.training_set import TrainingSet, filled, is_fast
-from .cells import Cells, drive, filtered, rates, spatial_filters
-from .optimising import descent
+from .cells import Cells, rates, seen_by, spatial_filters
+from .drive import drive
+from .optimising import descent, products
 
 GRID_SIZES = (1.5, 2.2, 3.2, 4.6)  # thumbnail pixels
 GRID_FREQUENCIES = (1.1, 2.0)
@@ -111,9 +112,10 @@ class Timeline:
         size = size or (NOISE_BATCH_FRAMES if self.is_fast else BATCH_FRAMES)
         if len(movie) > size:
             starts = rng.integers(len(movie) - RUN_FRAMES + 1, size=size // RUN_FRAMES)
-            rows = torch.from_numpy(starts[:, None] + np.arange(RUN_FRAMES)).flatten()
-            settled = torch.arange(size) % RUN_FRAMES >= self.history - 1
-            movie, counts, usable = movie[rows], counts[:, rows], usable[:, rows] * settled
+            runs = [slice(start, start + RUN_FRAMES) for start in starts]
+            movie = torch.cat([movie[run] for run in runs])
+            counts, usable = (torch.cat([x[:, run] for run in runs], 1) for x in (counts, usable))
+            usable *= torch.arange(size) % RUN_FRAMES >= self.history - 1
         return movie, counts[:, self.history - 1 :], usable[:, self.history - 1 :]
 
 
@@ -187,17 +189,18 @@ def _search(timeline: Timeline, temporal: Tensor, whiten: float, rng: np.random.
         return series - series.mean(-1, keepdim=True)
 
     stimulus = (movie.flatten(1).unfold(0, timeline.history, 1) @ temporal)[frames]
-    responses = changes(smooth.sqrt()[:, frames]).T.contiguous()
+    responses = changes(smooth.sqrt()[:, frames])
 
     def matched(fields: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each field's score and weights for each cell, and the spread of its own output."""
-        phases = (spatial_filters(fields, movie.shape[1:]) @ stimulus.T).view(len(fields), 2, -1)
+        phases = products(spatial_filters(fields, movie.shape[1:]), stimulus)
+        phases = phases.view(len(fields), 2, -1)
         energy = (phases[:, :1].square() + phases[:, 1:].square()).sqrt()
         features = changes(torch.cat([phases, energy], 1))
         gram = features @ features.mT
         gram += (0.01 * gram.diagonal(0, 1, 2).mean(1) + 1e-6)[:, None, None] * torch.eye(3)
         whitening = torch.linalg.inv(torch.linalg.cholesky(gram))
-        fit = whitening @ (features.flatten(0, 1) @ responses).view(len(fields), 3, -1)
+        fit = whitening @ products(features.flatten(0, 1), responses).view(len(fields), 3, -1)
         # Contrast seldom silences a cell, so such a match is more likely a coincidence.
         score = fit.square().sum(1) * torch.where(fit[:, 2] < 0, 0.5, 1.0)
         return score, whitening.mT @ fit, energy.square().mean(2).sqrt() + 1e-4
@@ -208,7 +211,7 @@ def _search(timeline: Timeline, temporal: Tensor, whiten: float, rng: np.random.
     best = score.argmax(0)
     output = functional.pad(3 * weights[best, :, torch.arange(len(best))] * spread[best], (0, 3))
     cells = Cells(grid[best], temporal / spread[best], output)
-    output[:, 3] = -drive(output, filtered(cells, movie)).mean(1)
+    output[:, 3] = -drive(seen_by(cells, movie), cells.temporal_filter, output).mean(1)
     output[:, 5] = -2
     return cells
 

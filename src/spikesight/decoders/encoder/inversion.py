@@ -136,7 +136,7 @@ def refine(
     optimiser = torch.optim.Adam([move], betas=(0.8, 0.99))
     for _ in descent(optimiser, 0.3, STEPS):
         signals = (seen.flatten(1) + modes @ move).view(-1, 2, 2, n_rows)
-        rate = fire(cells.output, (gains @ signals).flatten(2)).view(counts.shape)
+        rate = fire(gains @ signals, torch.ones(len(counts), 1), cells.output).view(counts.shape)
         deviance = (weight * (saturated - counts * rate.log() + rate)).sum(1).clamp(min=0)
         # A heavy tail, so that a cell whose model is wrong cannot overrule the others.
         misfit = OUTLIER_DEVIANCE * torch.log1p(deviance / OUTLIER_DEVIANCE)

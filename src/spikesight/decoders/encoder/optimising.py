@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import Tensor
+from torch.nn import functional
 
 from ...util.interruption import stop_if_interrupted
 
@@ -20,6 +22,13 @@ def one_thread() -> Iterator[None]:
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
+
+
+def products(moving: Tensor, fixed: Tensor) -> Tensor:
+    """`moving @ fixed.T`. On AMD's processors, oneDNN is twice as fast as torch's default."""
+    if torch.backends.mkldnn.is_available():
+        moving = moving.contiguous().to_mkldnn()
+    return functional.linear(moving, fixed.contiguous()).to_dense()
 
 
 def descent(

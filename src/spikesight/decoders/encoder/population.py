@@ -43,9 +43,9 @@ class Population:
         self.inner = self._timeline(data.validation.fit_responses, self.fit_rows)
 
     def _timeline(self, responses: np.ndarray, rows: np.ndarray) -> Timeline:
-        return Timeline.of(
-            self.data, responses[rows][:, :, self.units] / self.mean, rows, self.grey
-        )
+        relative = responses[rows].take(self.units, axis=2)
+        relative /= self.mean
+        return Timeline.of(self.data, relative, rows, self.grey)
 
     @once
     def quick_cells(self) -> CellEncoder:
