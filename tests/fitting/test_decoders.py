@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,7 +18,9 @@ from spikesight.decoders.encoder.drive import drive
 from spikesight.decoders.network.decoder import NetworkDecoder
 from spikesight.decoders.ridge import PENALTIES, KernelRidgeDecoder, RidgeDecoder
 from spikesight.decoders.template import _smooth
+from spikesight.decoders.training import _threads
 from spikesight.simulation import make_movie
+from spikesight.util.workers import all_threads
 
 pytestmark = pytest.mark.slow
 DECODERS = ["template", "ridge", "kernel-ridge", "receptive-field", "paper"]
@@ -253,3 +256,17 @@ def test_the_drives_written_out_gradient_is_that_of_its_formula(history):
     torch.testing.assert_close(found, expected.float())
     ours, autograd = (torch.autograd.grad((x * slopes).sum(), inputs) for x in (found, expected))
     torch.testing.assert_close(ours, autograd, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("cores", "workers", "gigabytes", "expected"),
+    [(2, 2, 16, 3), (4, 4, 16, 5), (16, 2, 16, 2), (4, 1, 16, 1), (4, 4, 0.001, 1)],
+)
+def test_folds_fill_the_cores_unless_memory_or_the_user_forbids(
+    small, monkeypatch, cores, workers, gigabytes, expected
+):
+    monkeypatch.setattr("joblib.cpu_count", lambda: cores)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=gigabytes * 1e9))
+    monkeypatch.setenv("SPIKESIGHT_WORKERS", str(workers))
+    with all_threads():
+        assert _threads(prepare(small, PopulationSettings(), SplitSettings(), 0)) == expected

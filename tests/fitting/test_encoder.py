@@ -122,7 +122,7 @@ def test_blind_cells_identify_a_films_frames_as_often_as_chance_says():
         weights = np.random.default_rng(seed).normal(size=(256, 30)) / 16_000
         model = SimpleNamespace(
             history=1,
-            predict=lambda frames, w=weights: 2 + (frames.reshape(-1, 256) - 128.0) @ w,
+            predict=lambda frames, w=weights: 2 + (frames[:].reshape(-1, 256) - 128.0) @ w,
             whitened=lambda counts, expected=False: counts,
             maps=lambda shape: np.ones((30, *shape)),
         )

@@ -17,7 +17,7 @@ from .splits import Split
 from .stimulus import Stimulus
 from .training_set import filled, is_fast, training_mean
 
-FOLDS_KEPT = 5  # whose features a study shares
+FOLDS_KEPT, MAX_KEPT_ROWS = 5, 4096  # a study shares the features of short folds
 BLOCKS, SURROGATES, LEVEL = 16, 499, 0.01
 MAX_UNITS, MAX_VALUES = 256, 2**21  # frames × cells
 SURROUND, SMOOTHING = 5 / 32, 1.5 / 32  # SDs, as shares of the frame's side
@@ -77,8 +77,9 @@ def covered_cells(
     train = train[: MAX_VALUES // max(counts.shape[1], 100)]
     if len(train) < 2 * BLOCKS:
         return np.zeros(stimulus.thumbnails.shape[1:], bool)
+    most = FOLDS_KEPT if len(train) <= MAX_KEPT_ROWS else 1
     rows, features = stimulus.latest(
-        "coverage", FOLDS_KEPT, train.tobytes(), lambda: _local_changes(stimulus, train)
+        "coverage", most, train.tobytes(), lambda: _local_changes(stimulus, train)
     )
     if not stimulus.still_images and lags[0] < latency <= lags[-1]:
         lags = range(latency, latency + 1)

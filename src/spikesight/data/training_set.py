@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from .rows import Indexable, Rows, chunks
+from .rows import Indexable, Rows, by_chunks, chunks
 
 CHECKED_ROWS = 400  # enough to choose a few settings; more only costs time
 RUN_ROWS = 256
@@ -93,10 +93,10 @@ class TrainingSet:
 
     def added_noise(self) -> np.ndarray:
         """The variance that each unit's test counts have beyond its training counts."""
-        trained, tested = self.trials or (1, 1)
+        (trained, tested), counts = self.trials or (1, 1), at_first_lag(self.lazy_responses)
         if tested >= trained:  # there are no such means to measure, so take spikes as Poisson
-            return training_mean(self.responses[:, 0]) * np.float32(1 / tested - 1 / trained)
-        return training_mean((self.validation.check_responses[:, 0] - self.responses[:, 0]) ** 2)
+            return training_mean(counts) * np.float32(1 / tested - 1 / trained)
+        return training_mean((at_first_lag(self.validation.lazy_check) - counts) ** 2)
 
     def with_responses(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
         """`change` must treat each row by itself."""
@@ -130,6 +130,11 @@ class TrainingSet:
         changed = {id(own): change(own) for own in every}  # what was one object stays one
         responses, fit, check = (changed[id(own)] for own in every)
         return replace(self, lazy_responses=responses, validation=Validation(folds, fit, check))
+
+
+def at_first_lag(responses: Indexable) -> np.ndarray:
+    """(rows, units)"""
+    return by_chunks(lambda part: part[:, 0], responses)
 
 
 def thinned(rows: np.ndarray, n: int = CHECKED_ROWS) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..data.rows import Indexable
 from ..data.training_set import TrainingSet
 from ..util.files import members
 
@@ -71,7 +72,7 @@ class Encoder(ABC):
         """How many frames a response depends on, its own included."""
         return self.temporal_filter.shape[-1]
 
-    def predict(self, frames: np.ndarray) -> np.ndarray:
+    def predict(self, frames: Indexable) -> np.ndarray:
         """Expected counts (frames, units), from consecutive uint8 frames (frames, height, width).
 
         The first frame is taken to have been on the screen before.

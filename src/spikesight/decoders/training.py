@@ -4,12 +4,10 @@ A fit is kept in the scratch folder under a key of what the decoder saw, its set
 code. So no change to a score, a figure or another decoder makes it stale.
 """
 
-import math
 import sys
 from time import perf_counter
 
 import numpy as np
-from joblib import cpu_count, effective_n_jobs
 from tqdm import tqdm
 
 from ..data.dataset import Dataset
@@ -23,9 +21,12 @@ from ..util.interruption import in_threads
 from ..util.once import once
 from ..util.progress import progress
 from ..util.scratch import reuse, scratch_dir, trim_scratch
+from ..util.workers import even_share, spare_memory
 from .base import Decoder, Progress, Run
 from .checkpoint import Checkpoint
 from .settings import FitSettings
+
+BYTES_PER_RESPONSE = 16  # that a fold holds while it is fitted
 
 
 class FoldFit:
@@ -122,7 +123,8 @@ def train(
             bar.update(1 if kind.runs_on == "core" else number + 1 - bar.n)
             return decoder
 
-        decoders = in_threads(fitted, range(len(fits)), _threads(fits))
+        threads = _threads(dataset) if kind.runs_on == "core" else 1
+        decoders = in_threads(fitted, range(len(fits)), threads)
     if fits[0].is_kept:
         trim_scratch()
     frames = np.unique(np.concatenate([fit.fold.train for fit in fits]))
@@ -137,12 +139,12 @@ def train(
     )
 
 
-def _threads(fits: list[FoldFit]) -> int:
-    """Five folds on four cores run all at once, since a last one would leave three cores idle."""
-    allowed = effective_n_jobs(None) if fits[0].settings.decoder.runs_on == "core" else 1
-    if allowed == 1 or allowed < cpu_count():
-        return allowed
-    return math.ceil(len(fits) / max(1, len(fits) // allowed))
+def _threads(dataset: Dataset) -> int:
+    """How many folds to fit at once."""
+    split, held = dataset.design.split, [dataset.stimulus.frames, *dataset.trials.counts]
+    responses = len(split.folds[0].train) * len(split.lags) * len(dataset.design.unit_ids)
+    room = spare_memory(sum(array.nbytes for array in held))
+    return min(even_share(len(split.folds)), max(1, room // (BYTES_PER_RESPONSE * responses)))
 
 
 def _epochs_on(bar: tqdm, fold: int) -> Progress:

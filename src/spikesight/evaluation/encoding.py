@@ -10,9 +10,10 @@ import pandas as pd
 from ..data.dataset import Dataset, divide_trials
 from ..data.images import thumbnail_shape
 from ..data.likeness import SIMILAR_PICTURE, distances
-from ..data.rows import Rows
+from ..data.rows import Indexable, Rows, chunks
 from ..data.splits import Fold
 from ..data.training_set import thinned, training_mean
+from ..data.validity import Validity
 from ..decoders.base import Encoder
 from .scores import identification_tolerance
 
@@ -27,13 +28,14 @@ class FoldEncoder:
     units: np.ndarray
     mean_counts: np.ndarray
 
-    def predict(self, frames: np.ndarray) -> np.ndarray:
+    def predict(self, frames: Indexable) -> np.ndarray:
         """Expected counts (frames, units), from consecutive uint8 frames (frames, height, width).
 
         A cell that was left out of a very large population gets its mean count.
         """
         counts = np.tile(self.mean_counts, (len(frames), 1))
-        counts[:, self.units] = self.model.predict(np.asarray(frames))
+        movie = frames if isinstance(frames, Rows) else np.asarray(frames)
+        counts[:, self.units] = self.model.predict(movie)
         return counts
 
 
@@ -61,20 +63,18 @@ def encoding_scores(
 ) -> tuple[dict[str, float | bool], ReceptiveFields]:
     split = dataset.design.split
     observed = split.schedule.per_frame(dataset.test_counts)
-    products, hits, chances = np.zeros((4, observed.shape[1])), [], []
-    noise = _noise_of_the_mean(dataset, seed)
+    products, hits, chances = np.zeros((3, observed.shape[1])), [], []
     for fold, encoder in zip(split.folds, encoders, strict=True):
         lags = range(1) if dataset.stimulus.still_images else split.choices_of(fold).lags
         expected = _around(dataset, encoder, fold, lags)
         seen = ~np.isnan(observed[fold.test])
         a, b = (_centred(counts[fold.test], seen) for counts in (observed, expected))
-        own_noise = np.where(seen, noise[fold.test], 0)
-        products += [(a * b).sum(0), (a * a).sum(0), (b * b).sum(0), own_noise.sum(0)]
+        products += [np.einsum("fu,fu->u", x, y) for x, y in ((a, b), (a, a), (b, b))]
         hit, chance = _identified(dataset, encoder, fold, lags, (observed, expected))
         hits.append(hit)
         chances.append(chance)
 
-    ab, aa, bb, summed_noise = products
+    (ab, aa, bb), summed_noise = products, _noise_of_the_mean(dataset, observed, seed)
     r = ab / np.sqrt(aa * bb + 1e-20)
     # No model can predict the noise of the test trials, so that lowers the ceiling of r.
     ceiling = float(
@@ -92,39 +92,48 @@ def encoding_scores(
 
 
 def _around(dataset: Dataset, encoder: FoldEncoder, fold: Fold, lags: range) -> np.ndarray:
-    """Expected counts (frames, units) during the test frames and their windows; NaN elsewhere."""
+    """Expected counts (frames, units) during the test frames and their windows; 0 elsewhere."""
     movie, run_in = dataset.stimulus.frames, encoder.model.history - 1
     reach = np.arange(min(lags[0], 0) - run_in, max(lags[-1], 0) + 1)
     frames = np.unique((fold.test[:, None] + reach).clip(0, len(movie) - 1))
-    expected = np.full((len(movie), len(encoder.mean_counts)), np.nan, np.float32)
+    expected = np.zeros((len(movie), len(encoder.mean_counts)), np.float32)
     # Every run starts with its own history, so runs can be joined end to end.
-    expected[frames] = encoder.predict(movie[frames])
+    expected[frames] = encoder.predict(Rows.of(movie, frames))
     return expected
 
 
 def _centred(counts: np.ndarray, seen: np.ndarray) -> np.ndarray:
     counts = np.where(seen, counts, 0).astype(float)
-    return (counts - counts.sum(axis=0) / seen.sum(axis=0).clip(1)) * seen
+    counts -= counts.sum(axis=0) / seen.sum(axis=0).clip(1)
+    counts *= seen
+    return counts
 
 
-def _noise_of_the_mean(dataset: Dataset, seed: int) -> np.ndarray:
-    """The variance that trials leave in each test count, (frames, units); 0 where there is one."""
-    design = dataset.design
-    hold_out = design.split.settings.holds_out_repeats
-    trials = divide_trials(dataset.trials, design.population, hold_out, seed)
-    tested = trials["test" if hold_out else "train"]
-    variances = []
-    for (counts, used), part in zip(
-        tested.each_stimulus(), design.split.schedule.parts, strict=True
-    ):
-        shape = part.n_frames, part.bins, -1
-        mean = used.mean(counts, np.float32)
-        squares = np.zeros_like(mean[:: part.bins])
-        for repeat, mask in zip(counts, used.mask, strict=True):
-            squares += np.where(mask[:, used.group], repeat - mean, 0).reshape(shape).mean(1) ** 2
-        n = used.mask[:, :: part.bins].sum(axis=0, dtype=np.float32)[:, used.group]
-        variances.append((n > 1) * squares / (n * (n - 1)).clip(1))
-    return np.concatenate(variances)
+def _noise_of_the_mean(dataset: Dataset, observed: np.ndarray, seed: int) -> np.ndarray:
+    """The variance that trials leave in each unit's `observed` counts, summed over test frames."""
+    split = dataset.design.split
+    hold_out, schedule = split.settings.holds_out_repeats, split.schedule
+    trials = divide_trials(dataset.trials, dataset.design.population, hold_out, seed)
+    tested, total = trials["test" if hold_out else "train"], np.zeros(observed.shape[1])
+    for number, (counts, used) in enumerate(tested.each_stimulus()):
+        shown, n_bins = schedule.frames_of(number), schedule.parts[number].bins
+        frames = np.intersect1d(shown, split.test_frames)
+        for some in (frames[rows] for rows in chunks(Rows.of(observed, frames)) if len(frames)):
+            bins = ((some - shown[0])[:, None] * n_bins + np.arange(n_bins)).ravel()
+            variance = _variance(counts[:, bins], Validity(used.mask[:, bins], used.group), n_bins)
+            total += variance.sum(axis=0, where=~np.isnan(observed[some]), dtype=float)
+    return total
+
+
+def _variance(counts: np.ndarray, used: Validity, n_bins: int) -> np.ndarray:
+    """Of each frame's mean over trials, (frames, units); 0 where there is one trial."""
+    mean = used.mean(counts, np.float32)
+    squares = np.zeros_like(mean[::n_bins])
+    for repeat, mask in zip(counts, used.mask, strict=True):
+        departures = np.where(mask[:, used.group], repeat - mean, 0)
+        squares += departures.reshape(len(squares), n_bins, -1).mean(axis=1) ** 2
+    n = used.mask[:, ::n_bins].sum(axis=0, dtype=np.float32)[:, used.group]
+    return (n > 1) * squares / (n * (n - 1)).clip(1)
 
 
 def _identified(

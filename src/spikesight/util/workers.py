@@ -1,10 +1,12 @@
 """Where independent jobs run. These choices are not parameters, and never change a result."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import joblib
+import psutil
 
 from .errors import InputError
 
@@ -17,6 +19,19 @@ def worker_count() -> int:
     if not chosen.isdecimal() or int(chosen) < 1:
         raise InputError(f"SPIKESIGHT_WORKERS is {chosen!r}. Give a whole number from 1 up.")
     return int(chosen)
+
+
+def even_share(n_jobs: int) -> int:
+    """Threads for equal jobs. Five run at once on four cores, lest the last run alone."""
+    allowed = joblib.effective_n_jobs(None)
+    if allowed == 1 or allowed < joblib.cpu_count():
+        return allowed
+    return math.ceil(n_jobs / max(1, n_jobs // allowed))
+
+
+def spare_memory(held: int) -> int:
+    """Bytes left of the quarter of this machine's memory that is worth spending on speed."""
+    return psutil.virtual_memory().total // 4 - held
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...data.images import resample
-from ...data.training_set import TrainingSet, filled, is_fast, training_mean
+from ...data.training_set import TrainingSet, at_first_lag, filled, is_fast, training_mean
 from ...util.files import members
 from ..base import Decoder, Encoder, Run, flat_state, restored
 from ..ridge import RidgeDecoder
@@ -55,7 +55,7 @@ class ReceptiveFieldDecoder(Decoder):
         data = whole = data.at_most(MAX_NOISE_ROWS if is_noise else MAX_ROWS)
         if pools_bins := data.time is None:
             data = replace(data.with_responses(_mean_of_bins), first_lag=0)
-        units = _most_reliable(data.responses[:, 0])
+        units = _most_reliable(at_first_lag(data.lazy_responses))
         cells = Population(data, units)
         model: CellEncoder | CoreEncoder
         inverse: ClipInverse | WindowInverse | CoreInverse

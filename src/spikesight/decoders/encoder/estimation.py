@@ -123,7 +123,7 @@ def _first_guess(data: TrainingSet, fast: bool) -> Tensor:
     """A single lobe at the population's latency or, in a slow movie, a biphasic filter."""
     if data.time is None:
         return torch.ones(1)
-    longest = data.first_lag + data.responses.shape[1] + 2
+    longest = data.first_lag + data.lazy_responses.shape[1] + 2
     rows = min(
         len(data.time), 10 * len(data.validation.folds[0][0]), 10 * len(data.validation.folds[0][1])
     )

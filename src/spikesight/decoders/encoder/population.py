@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from ...data.images import resample
-from ...data.rows import Indexable
-from ...data.training_set import TrainingSet, thinned, training_mean
+from ...data.rows import Indexable, Rows, by_chunks
+from ...data.training_set import TrainingSet, at_first_lag, thinned, training_mean
 from ...util.once import once
 from ..ridge import RidgeDecoder
 from . import window_inverse
@@ -32,20 +32,23 @@ class Population:
 
     def __init__(self, data: TrainingSet, units: np.ndarray) -> None:
         self.data, self.units = data, units
-        self.mean = training_mean(data.responses[:, 0, units]) + np.float32(1e-6)
+        self.mean = training_mean(at_first_lag(data.lazy_responses)[:, units]) + np.float32(1e-6)
         self.added = data.added_noise()[units]
-        self.lags = range(data.first_lag, data.first_lag + data.responses.shape[1])
+        self.lags = range(data.first_lag, data.first_lag + data.lazy_responses.shape[1])
         thumbnails = data.lazy_thumbnails[:]
         self.grey = float(thumbnails.mean())
         self.movie = thumbnails - np.float32(self.grey)
         self.fit_rows, self.check_rows = data.validation.folds[0]
-        self.whole = self._timeline(data.responses, np.arange(len(self.movie)))
-        self.inner = self._timeline(data.validation.fit_responses, self.fit_rows)
+        self.whole = self._timeline(data.lazy_responses, np.arange(len(self.movie)))
+        self.inner = self._timeline(data.validation.lazy_fit, self.fit_rows)
 
-    def _timeline(self, responses: np.ndarray, rows: np.ndarray) -> Timeline:
-        relative = responses[rows].take(self.units, axis=2)
+    def _timeline(self, responses: Indexable, rows: np.ndarray) -> Timeline:
+        relative = self._of_units(responses, rows)
         relative /= self.mean
         return Timeline.of(self.data, relative, rows, self.grey)
+
+    def _of_units(self, responses: Indexable, rows: np.ndarray) -> np.ndarray:
+        return by_chunks(lambda part: part.take(self.units, axis=2), Rows.of(responses, rows))
 
     @once
     def quick_cells(self) -> CellEncoder:
@@ -64,7 +67,7 @@ class Population:
         trial = self.inner.head(TRIAL_FRAMES).of_cells(cells)
         counts = self.data.exponent, self.added[cells]
         core = CoreEncoder.fit(trial, self.images(trial), self.mean[cells], {}, *counts, members=1)
-        check = self._timeline(self.data.validation.check_responses, self.check_rows)
+        check = self._timeline(self.data.validation.lazy_check, self.check_rows)
         check = check.head(TRIAL_FRAMES).of_cells(cells)
         frames = self.data.lazy_frames[check.source]
         by_core, by_gabor = core.predict(frames), self.quick_cells.predict(frames)[:, cells]
@@ -81,7 +84,7 @@ class Population:
         return core, CoreInverse.fit(core, images, self.as_tested(), self.movie, self.lags, seed)
 
     def as_tested(self) -> np.ndarray:
-        return self.data.as_tested[:][:, :, self.units]
+        return self._of_units(self.data.as_tested, np.arange(len(self.movie)))
 
     def validate(
         self, ridge: RidgeDecoder, responses: Indexable
@@ -113,15 +116,15 @@ class Population:
         if self.data.whole_clips:  # runs from all over, since a few scenes would mislead
             runs = np.array_split(self.check_rows, math.ceil(len(self.check_rows) * RUNS / most))
             checked = np.concatenate(runs[:: max(1, len(runs) // RUNS)])
-        responses = validation.check_responses[checked][:, :, self.units]
+        responses = self._of_units(validation.lazy_check, checked)
         movie = torch.from_numpy(self.movie[self.fit_rows])
         if self.data.whole_clips and self.data.time is not None:
             inverse, time = ClipInverse.fit(movie), self.data.time[checked]
             return None, inverse.predict(model, responses, time, self.lags[0]), checked
 
         is_noisier = self.data.as_tested is validation.lazy_check
-        fitted = validation.check_responses if is_noisier else validation.fit_responses
-        fitted = fitted[self.fit_rows][:, :, self.units]
+        source = validation.lazy_check if is_noisier else validation.lazy_fit
+        fitted = self._of_units(source, self.fit_rows)
         regression = regression_of(model, self.inner, fitted, movie, self.lags, self.data.exponent)
 
         def estimated(choice: Choice) -> np.ndarray:
