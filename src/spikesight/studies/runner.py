@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.dataset import Stimuli
+from ..data.population import pool_of
 from ..data.recording import Recording
 from ..evaluation.result import Result, example_frames
 from ..util.files import write_arrays
@@ -103,7 +104,7 @@ def _run(
     if not jobs:
         return
     # Longest first, so that no worker is left with a long one when the others have finished.
-    jobs = sorted(jobs, key=_rough_cost, reverse=True)
+    jobs = sorted(jobs, key=partial(_rough_cost, recording.units), reverse=True)
     calls = [
         partial(run_job, job, data_key=data_key, code=code_key(job.settings.decoder.module))
         for job in jobs
@@ -115,9 +116,10 @@ def _run(
             bar.update()
 
 
-def _rough_cost(job: Job) -> tuple[bool, bool, int]:
+def _rough_cost(units: pd.DataFrame, job: Job) -> tuple[bool, bool, int]:
     slow = job.settings.decoder.name in ("paper", "receptive-field")
-    return slow, job.settings.split.holds_out_clips, len(job.transfers)
+    cells = job.settings.population.cells or len(pool_of(units, job.settings.population))
+    return slow, job.settings.split.holds_out_clips, cells * (1 + len(job.transfers))
 
 
 def _data_key(recording: Recording) -> str:
