@@ -1,4 +1,8 @@
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -129,3 +133,23 @@ def test_a_frame_is_identified_within_its_own_stretch_of_a_long_movie(monkeypatc
         .table["identification"]
         .all()
     )
+
+
+def test_the_stages_and_the_installed_package_each_load_their_own_compiled_code(tmp_path):
+    script = (
+        "import numpy; from {}.evaluation.metrics import frame_scores; x = numpy.ones((1, 8, 8)); "
+        "assert frame_scores(x, x)['ssim'] == 1"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    for package, folder in (
+        ("src.spikesight", Path(__file__).parents[2]),
+        ("spikesight", tmp_path),
+    ):
+        command = [sys.executable, "-c", script.format(package)]
+        subprocess.run(command, cwd=folder, env=environment, check=True)
+    assert list(tmp_path.rglob("*.nbc"))
+
+
+def test_images_of_another_shape_are_never_scored():
+    with pytest.raises(ValueError, match="shape"):
+        frame_scores(np.zeros((2, 8, 8)), np.zeros((1, 8, 8)))

@@ -24,6 +24,8 @@ def frame_scores(
     `pixel_r` is 0 where either picture is uniform. With a `region`, which is a mask, only its
     pixels count, and only those of SSIM's windows that lie wholly in it.
     """
+    if shown.shape != images.shape:
+        raise ValueError(f"The frames have shape {shown.shape}, and the images {images.shape}.")
     shown, images = (np.ascontiguousarray(x, np.float32) for x in (shown, images))
     windows = _window_weights(shown.shape[1:], region is not None and region.tobytes())
     a, b = (x.reshape(len(x), -1) for x in (shown, images))

@@ -34,7 +34,7 @@ def core_input(frames: np.ndarray) -> Tensor:
     scale = min(1.0, MAX_SIDE / max(frames.shape[1:]))
     size = [max(2, round(side * scale)) for side in frames.shape[1:]]
     parts = []
-    for part in np.array_split(frames, math.ceil(frames.size / 2**21)):
+    for part in np.array_split(frames, min(len(frames), math.ceil(frames.size / 2**21))):
         images = torch.from_numpy(part / np.float32(255))[:, None]
         parts.append(functional.interpolate(images, size, mode="bilinear", antialias=True)[:, 0])
     return torch.cat(parts)
