@@ -12,7 +12,7 @@ from ..data.rows import Indexable
 from ..data.training_set import TrainingSet
 from ..util.files import members
 
-ENCODED_FRAMES = 2048  # at a time
+ENCODED_FRAMES = 1024  # at a time
 Progress = Callable[[int, int, float], None]  # steps done, steps in all, and the loss
 
 

@@ -67,9 +67,10 @@ def encoding_scores(
     for fold, encoder in zip(split.folds, encoders, strict=True):
         lags = range(1) if dataset.stimulus.still_images else split.choices_of(fold).lags
         expected = _around(dataset, encoder, fold, lags)
-        seen = ~np.isnan(observed[fold.test])
-        a, b = (_centred(counts[fold.test], seen) for counts in (observed, expected))
-        products += [np.einsum("fu,fu->u", x, y) for x, y in ((a, b), (a, a), (b, b))]
+        for units in chunks(observed.T):
+            seen = ~np.isnan(observed[fold.test, units])
+            a, b = (_centred(counts[fold.test, units], seen) for counts in (observed, expected))
+            products[:, units] += [(a * b).sum(0), (a * a).sum(0), (b * b).sum(0)]
         hit, chance = _identified(dataset, encoder, fold, lags, (observed, expected))
         hits.append(hit)
         chances.append(chance)
@@ -104,9 +105,7 @@ def _around(dataset: Dataset, encoder: FoldEncoder, fold: Fold, lags: range) -> 
 
 def _centred(counts: np.ndarray, seen: np.ndarray) -> np.ndarray:
     counts = np.where(seen, counts, 0).astype(float)
-    counts -= counts.sum(axis=0) / seen.sum(axis=0).clip(1)
-    counts *= seen
-    return counts
+    return (counts - counts.sum(axis=0) / seen.sum(axis=0).clip(1)) * seen
 
 
 def _noise_of_the_mean(dataset: Dataset, observed: np.ndarray, seed: int) -> np.ndarray:

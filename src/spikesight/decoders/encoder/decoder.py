@@ -81,11 +81,10 @@ class ReceptiveFieldDecoder(Decoder):
             own, lag = responses[:, :, self.units], int(self.first_lag)
             own = _mean_of_bins(own) if self.pools_bins else own
             estimates = _inverted(self.inverse, self.model, own, time, lag)
-            frames += float(self.shares[0]) * resample(estimates, frames.shape[1:])
+            frames += resample(float(self.shares[0]) * estimates, frames.shape[1:])
         if self.ridge and self.shares[1]:
-            frames += float(self.shares[1]) * resample(
-                self.ridge.changes(responses), frames.shape[1:]
-            )
+            changes = self.ridge.changes(responses)
+            frames += resample(float(self.shares[1]) * changes, frames.shape[1:])
         return frames
 
     @property

@@ -191,8 +191,8 @@ def _search(timeline: Timeline, temporal: Tensor, whiten: float, rng: np.random.
     stimulus = (movie.flatten(1).unfold(0, timeline.history, 1) @ temporal)[frames]
     responses = changes(smooth.sqrt()[:, frames])
 
-    def matched(fields: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each field's score and weights for each cell, and the spread of its own output."""
+    def matched(fields: Tensor) -> tuple[Tensor, ...]:
+        """For each cell, the best one's score, itself, its weights and its output's spread."""
         phases = products(spatial_filters(fields, movie.shape[1:]), stimulus)
         phases = phases.view(len(fields), 2, -1)
         energy = (phases[:, :1].square() + phases[:, 1:].square()).sqrt()
@@ -202,15 +202,15 @@ def _search(timeline: Timeline, temporal: Tensor, whiten: float, rng: np.random.
         whitening = torch.linalg.inv(torch.linalg.cholesky(gram))
         fit = whitening @ products(features.flatten(0, 1), responses).view(len(fields), 3, -1)
         # Contrast seldom silences a cell, so such a match is more likely a coincidence.
-        score = fit.square().sum(1) * torch.where(fit[:, 2] < 0, 0.5, 1.0)
-        return score, whitening.mT @ fit, energy.square().mean(2).sqrt() + 1e-4
+        score, best = (fit.square().sum(1) * torch.where(fit[:, 2] < 0, 0.5, 1.0)).max(0)
+        weights = (fit[best, None, :, every_cell] @ whitening[best])[:, 0]
+        return score, fields[best], weights, energy.square().mean(2).sqrt()[best] + 1e-4
 
-    grid = _grid(movie.shape[1:], timeline.is_fast)
-    each = zip(*map(matched, grid.split(FIELDS_AT_A_TIME)), strict=True)
-    score, weights, spread = map(torch.cat, each)
-    best = score.argmax(0)
-    output = functional.pad(3 * weights[best, :, torch.arange(len(best))] * spread[best], (0, 3))
-    cells = Cells(grid[best], temporal / spread[best], output)
+    grid, every_cell = _grid(movie.shape[1:], timeline.is_fast), torch.arange(len(counts))
+    score, *parts = map(torch.stack, zip(*map(matched, grid.split(FIELDS_AT_A_TIME)), strict=True))
+    field, weights, spread = (part[score.argmax(0), every_cell] for part in parts)
+    output = functional.pad(3 * weights * spread, (0, 3))
+    cells = Cells(field, temporal / spread, output)
     output[:, 3] = -drive(seen_by(cells, movie), cells.temporal_filter, output).mean(1)
     output[:, 5] = -2
     return cells
