@@ -67,7 +67,7 @@ def test_a_new_score_interval_caption_comment_or_other_decoder_trains_nothing(fi
     project = finished.copy(tmp_path / "project")
     before = project.json("metrics/scores.json")["frames"]
     for name, old, new in [
-        ("evaluation/metrics.py", '"ssim": 1,', '"ssim": 1.5,'),
+        ("evaluation/metrics.py", "np.array([1, 2])", "np.array([1.5, 2])"),
         ("evaluation/intervals.py", "0.975", "0.995"),
         ("report/captions.py", "Bars are", "Lines are"),
         ("decoders/ridge.py", "MAX_LANDMARKS = 2048", "MAX_LANDMARKS = 1024"),
