@@ -20,7 +20,7 @@ from .options import AllenOptions
 
 UNIT_COLUMNS = ("area", "session", "probe", *POSITIONS, *TUNING)
 # A scene is counted in bins as long as a movie's frame, of which seven fit in its 250 ms.
-SCENE_BINS, BIN_SECONDS = 7, 1 / 29.97
+SCENE_BINS, BIN_RATE = 7, 29.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,8 @@ def count_session(session: Session, options: AllenOptions, latency: float) -> di
 def _count(session: Session, stimulus: str, options: AllenOptions, latency: float) -> Recording:
     """Count the spikes of every repeat, and mark those that were not really recorded."""
     shown = _number_repeats(session, stimulus)
-    bins, windows = (SCENE_BINS, _in_bins(shown)) if stimulus == SCENES else (1, shown)
+    bins = SCENE_BINS if stimulus == SCENES else 1
+    windows = shown.in_bins(bins, BIN_RATE) if stimulus == SCENES else shown
     recording = bin_spikes(session.trains, session.units, windows, latency)
 
     group, probes = pd.factorize(session.units["probe"])
@@ -162,7 +163,7 @@ def _number_repeats(session: Session, stimulus: str) -> Presentations:
     """
     table = session.presentations[stimulus][["start_time", "stop_time", "frame"]].astype(float)
     usable = np.isfinite(table).all(axis=1) & (table["frame"] >= 0)
-    shortest = SCENE_BINS * BIN_SECONDS if stimulus == SCENES else 0
+    shortest = SCENE_BINS / BIN_RATE if stimulus == SCENES else 0
     usable &= table["stop_time"] > table["start_time"] + shortest
     table = table[usable].sort_values("start_time")
     frame = table["frame"].to_numpy().astype(np.int64)
@@ -181,18 +182,6 @@ def _number_repeats(session: Session, stimulus: str) -> Presentations:
         )
     start, stop = table["start_time"].to_numpy(), table["stop_time"].to_numpy()
     return Presentations(repeat, frame, start, stop, int(n_frames))
-
-
-def _in_bins(scenes: Presentations) -> Presentations:
-    """One entry for each time bin, from each scene's onset. A scene's bins are in a row."""
-    edges = scenes.start[:, None] + BIN_SECONDS * np.arange(SCENE_BINS + 1)
-    return Presentations(
-        repeat=scenes.repeat.repeat(SCENE_BINS),
-        frame=(scenes.frame[:, None] * SCENE_BINS + np.arange(SCENE_BINS)).ravel(),
-        start=edges[:, :-1].ravel(),
-        stop=edges[:, 1:].ravel(),
-        n_frames=scenes.n_frames * SCENE_BINS,
-    )
 
 
 def _valid(
