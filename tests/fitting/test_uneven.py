@@ -112,3 +112,12 @@ def test_units_are_selected_by_id_or_mask(small):
 def test_a_bad_selection_is_named(small, units, message):
     with pytest.raises(InputError, match=message):
         small.select(units)
+
+
+@pytest.mark.parametrize("n_repeats", [1, 2, 257, 258])
+@pytest.mark.parametrize("columns", [np.r_[3:90, 100:200], np.r_[0:200:3], np.r_[100:200, 0:100]])
+def test_the_mean_of_any_units_over_any_number_of_repeats_is_numpys(n_repeats, columns):
+    counts = np.random.default_rng(0).integers(256, size=(n_repeats, 12, 200), dtype=np.uint8)
+    counts[:, 0] = 255
+    mean = Trials.of(read_recording(counts, count_axes="repeats,frames,units"), columns).mean()
+    np.testing.assert_allclose(mean, counts[:, :, columns].mean(axis=0), rtol=1e-6)

@@ -9,6 +9,8 @@ import numpy as np
 from .recording import Recording
 from .validity import Validity
 
+LONG_RUN = 64  # units
+
 
 @dataclass(frozen=True, eq=False)
 class Trials:
@@ -28,7 +30,7 @@ class Trials:
         parts = list(recording.stimuli.values())
         counts = tuple(part.counts for part in parts)
         if not np.array_equal(columns, np.arange(len(recording.units))):
-            counts = tuple(own.take(columns, axis=2) for own in counts)
+            counts = tuple(_of_units(own, columns) for own in counts)
         recorded, most = [part.recorded for part in parts], max(map(len, counts))
         groups, group = _joint_groups([validity.group[columns] for validity in recorded])
         masks = [
@@ -141,6 +143,14 @@ def regrouped(*recorded: Trials) -> list[Trials]:
         Trials(trials.counts, trials.mask[:, :, own], group)
         for trials, own in zip(recorded, groups, strict=True)
     ]
+
+
+def _of_units(counts: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """An area's units lie in runs, which are copied five times faster than single units."""
+    runs = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
+    if len(columns) < LONG_RUN * len(runs):
+        return counts.take(columns, axis=2)
+    return np.concatenate([counts[:, :, run[0] : run[-1] + 1] for run in runs], axis=2)
 
 
 def _joint_groups(groupings: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

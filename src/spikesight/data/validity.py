@@ -30,10 +30,12 @@ class Validity:
 
     def mean(self, counts: np.ndarray, dtype: DTypeLike) -> np.ndarray:
         """The mean of `counts` over valid repeats, (frames, units); NaN where there is none."""
-        total = np.zeros(counts.shape[1:], dtype)
+        # Summing bytes as integers takes half the time.
+        summed = np.min_scalar_type(255 * len(counts)) if counts.dtype == np.uint8 else dtype
+        total = np.zeros(counts.shape[1:], summed)
         for repeat in np.flatnonzero(self.mask.any(axis=(1, 2))):
             own, used = counts[repeat], self.mask[repeat]
             total += own if used.all() else own * used.take(self.group, axis=1)
-        seen = self.mask.sum(axis=0, dtype=np.uint32).take(self.group, axis=1)
+        mean = self.mask.sum(axis=0, dtype=dtype).take(self.group, axis=1)
         with np.errstate(invalid="ignore"):
-            return np.divide(total, seen, out=total, casting="unsafe")
+            return np.divide(total, mean, out=mean)
