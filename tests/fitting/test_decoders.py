@@ -14,6 +14,7 @@ from spikesight.data.settings import PopulationSettings, SplitSettings
 from spikesight.data.validity import Validity
 from spikesight.decoders.base import Run
 from spikesight.decoders.checkpoint import Checkpoint
+from spikesight.decoders.encoder.cells import poisson_gradient, poisson_loss
 from spikesight.decoders.encoder.drive import drive
 from spikesight.decoders.network.decoder import NetworkDecoder
 from spikesight.decoders.ridge import PENALTIES, KernelRidgeDecoder, RidgeDecoder
@@ -270,3 +271,15 @@ def test_folds_fill_the_cores_unless_memory_or_the_user_forbids(
     monkeypatch.setenv("SPIKESIGHT_WORKERS", str(workers))
     with all_threads():
         assert _threads(prepare(small, PopulationSettings(), SplitSettings(), 0)) == expected
+
+
+def test_the_poisson_loss_and_its_gradient_are_torchs():
+    random = torch.Generator().manual_seed(0)
+    rate, weight = torch.rand(2, 3, 20, generator=random) + 0.1
+    counts = torch.poisson(3 * rate, random)
+    ours, theirs = (rate.clone().requires_grad_() for _ in range(2))
+    each = torch.nn.functional.poisson_nll_loss(theirs, counts, log_input=False, reduction="none")
+    (each * weight).sum().backward()
+    poisson_gradient(ours, counts, weight)
+    torch.testing.assert_close(ours.grad, theirs.grad)
+    torch.testing.assert_close(poisson_loss(rate, counts, weight), (each * weight).sum(1))

@@ -25,7 +25,7 @@ from spikesight.decoders.checkpoint import Checkpoint
 from spikesight.decoders.encoder import core, core_inverse, population
 from spikesight.decoders.encoder.encoders import CoreEncoder
 from spikesight.decoders.encoder.settings import EncoderSettings
-from spikesight.decoders.ridge import PENALTIES, Solutions
+from spikesight.decoders.ridge import CONTRASTS, PENALTIES, Solutions, _band_errors, _bands
 from spikesight.decoders.settings import FitSettings
 from spikesight.evaluation.encoding import encoding_scores, fold_encoders
 from spikesight.simulation import make_movie
@@ -88,10 +88,29 @@ def test_ridge_in_cosine_coefficients_is_scikit_learns():
     rng = np.random.default_rng(0)
     features, images = rng.normal(size=(60, 9)).astype("f4"), rng.random((60, 5, 7), "f4")
     solutions = Solutions(features, images, np.arange(60))
-    spectra = (list(solutions.changes(features))[7] + solutions.mean).reshape(images.shape)
+    weights = solutions.weights(np.full(35, PENALTIES[7]))
+    spectra = ((features - solutions.centre) @ weights + solutions.mean).reshape(images.shape)
     expected = Ridge(PENALTIES[7]).fit(features, images.reshape(60, -1)).predict(features)
     found = fft.idctn(spectra, axes=(1, 2), norm="ortho").reshape(60, -1)
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("n_features", [9, 60])
+def test_ridges_held_out_errors_are_those_of_scikit_learns_predictions(n_features):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(60, n_features)).astype("f4") / n_features**0.5
+    features[40:] += 0.2  # held-out footage has a mean of its own
+    images = rng.random((60, 5, 7), "f4") + features[:, :7, None].swapaxes(1, 2)
+    spectra, band = fft.dctn(images, axes=(1, 2), norm="ortho").reshape(60, -1), _bands((5, 7))
+    solutions = Solutions(features, images, np.arange(40))
+    found = _band_errors(solutions, features[40:], spectra[40:], band)
+
+    faded = spectra[:40].mean(axis=0) * (band > 0)
+    for penalty, by_contrast in zip(PENALTIES, found, strict=True):
+        drawn = Ridge(penalty).fit(features[:40], spectra[:40]).predict(features[40:])
+        for contrast, errors in zip(CONTRASTS, by_contrast, strict=True):
+            squares = (drawn - (1 - contrast) * faded - spectra[40:]) ** 2
+            np.testing.assert_allclose(errors, np.bincount(band, squares.sum(axis=0)), rtol=2e-3)
 
 
 @pytest.fixture(scope="module")

@@ -18,22 +18,13 @@ FAST_LAG, FAST_CORRELATION = 4, 0.15
 class Validation:
     """Ways to hold out part of the training set that mirror how the test set was held out.
 
-    Each fold is (rows to fit, rows to check). Responses to fit come from `fit_responses` and
-    responses to check from `check_responses`, which differ when repeats are held out or
-    fewer are tested on.
+    Each fold is (rows to fit, rows to check). Responses to fit come from `lazy_fit` and responses
+    to check from `lazy_check`, which differ when repeats are held out or fewer are tested on.
     """
 
     folds: Sequence[tuple[np.ndarray, np.ndarray]]
     lazy_fit: Indexable
     lazy_check: Indexable
-
-    @cached_property
-    def fit_responses(self) -> np.ndarray:
-        return self.lazy_fit[:]
-
-    @cached_property
-    def check_responses(self) -> np.ndarray:
-        return self.fit_responses if self.lazy_check is self.lazy_fit else self.lazy_check[:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +57,6 @@ class TrainingSet:
 
     @cached_property
     def responses(self) -> np.ndarray:
-        if self.lazy_responses is self.validation.lazy_fit:
-            return self.validation.fit_responses
         return self.lazy_responses[:]
 
     @cached_property
@@ -91,9 +80,11 @@ class TrainingSet:
         is_noisier = self.trials and self.trials[1] < self.trials[0]
         return self.validation.lazy_check if is_noisier else self.lazy_responses
 
-    def added_noise(self) -> np.ndarray:
-        """The variance that each unit's test counts have beyond its training counts."""
-        (trained, tested), counts = self.trials or (1, 1), at_first_lag(self.lazy_responses)
+    def added_noise(self, counts: np.ndarray) -> np.ndarray:
+        """The variance that each unit's test counts have beyond its training `counts`, which
+        are the responses `at_first_lag`.
+        """
+        trained, tested = self.trials or (1, 1)
         if tested >= trained:  # there are no such means to measure, so take spikes as Poisson
             return training_mean(counts) * np.float32(1 / tested - 1 / trained)
         return training_mean((at_first_lag(self.validation.lazy_check) - counts) ** 2)

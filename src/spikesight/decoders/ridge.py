@@ -1,7 +1,6 @@
 """Ridge regression from responses to pixels: linear, or with a radial basis kernel."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -11,7 +10,7 @@ from scipy.linalg import eigh, lapack
 
 from ..data.images import coarse, cosine_basis, mean_frame, mix, resample
 from ..data.rows import Indexable, Rows, by_chunks, chunks
-from ..data.training_set import TrainingSet, filled, is_fast, thinned, training_mean
+from ..data.training_set import TrainingSet, Validation, filled, is_fast, thinned, training_mean
 from .base import Decoder, Run
 
 PENALTIES = np.r_[np.logspace(-3, 3, 13), 1e9]  # the last gives the mean frame
@@ -74,6 +73,12 @@ class Features:
             return by_chunks(self._inputs, responses)
         return by_chunks(lambda part: self._kernel(self._inputs(part)) @ self.whitening, responses)
 
+    def checked(self, validation: Validation, rows: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+        """The features of the `rows` to check, given those of all the responses to fit."""
+        if validation.lazy_check is validation.lazy_fit:
+            return fitted[rows]
+        return self.features(Rows.of(validation.lazy_check, rows))
+
     def _inputs(self, responses: np.ndarray) -> np.ndarray:
         basis = lag_basis(responses.shape[1], len(self.centre))
         filtered = basis @ filled(responses, self.fill) ** float(self.exponent)
@@ -103,12 +108,24 @@ class Solutions:
         values, self.axes = eigh(gram, driver="evd", overwrite_a=True)  # numpy would use float64
         self.values, spectra = values.clip(0), _spectra(sums)
         self.loadings, self.mean = self.axes.T @ spectra[:-1], spectra[-1]
+        self.gains = 1 / (self.values + PENALTIES[:, None].astype(np.float32))
 
-    def changes(self, features: np.ndarray) -> Iterator[np.ndarray]:
-        """From the mean, (rows, coefficients), at each of `PENALTIES`."""
-        along_axes = (features - self.centre) @ self.axes
-        for penalty in PENALTIES.tolist():
-            yield along_axes / (self.values + penalty) @ self.loadings
+    def errors(self, centred: np.ndarray, changes: np.ndarray, band: np.ndarray) -> np.ndarray:
+        """The summed squared error in predicting `changes` from `centred` features, by penalty
+        and band. It is a quadratic form, so no prediction need be made.
+        """
+        along_axes = centred @ self.axes
+        gram, agreement = along_axes.T @ along_axes, along_axes.T @ changes * self.loadings
+        unexplained, errors = (changes**2).sum(axis=0, dtype=float), []
+        for own in band == np.unique(band)[:, None]:
+            loadings = self.loadings.compress(own, axis=1)
+            slopes = self.gains @ (gram * (loadings @ loadings.T)) - 2 * (agreement @ own)
+            errors.append((slopes * self.gains).sum(axis=1, dtype=float) + unexplained @ own)
+        return np.array(errors).T
+
+    def mean_change(self, features: np.ndarray) -> np.ndarray:
+        """Over these rows, (`PENALTIES`, coefficients)."""
+        return (features.mean(axis=0) - self.centre) @ self.axes * self.gains @ self.loadings
 
     def weights(self, penalties: np.ndarray) -> np.ndarray:
         return self.axes @ (self.loadings / (self.values[:, None] + penalties.astype(np.float32)))
@@ -169,13 +186,14 @@ class RecallingRidgeDecoder(KernelRidgeDecoder):
 def _dual_errors(model: Features, data: TrainingSet) -> np.ndarray:
     """The mean squared error at each penalty."""
     validation, targets = data.validation, coarse(data.lazy_thumbnails)[:, None]
-    fit, errors = model.features(validation.lazy_fit), []
+    fit, errors, n_values = model.features(validation.lazy_fit), np.zeros(len(PENALTIES)), 0
     for fit_rows, check_rows in validation.folds:
         solutions, rows = Solutions(fit, targets, fit_rows), thinned(check_rows)
-        check = model.features(validation.lazy_check[rows])
+        check = model.checked(validation, rows, fit)
         truth = _spectra(targets[rows]) - solutions.mean
-        errors.append([(changes - truth) ** 2 for changes in solutions.changes(check)])
-    return np.concatenate(errors, axis=1).mean(axis=(1, 2))
+        errors += solutions.errors(check - solutions.centre, truth, np.zeros(truth.shape[1]))[:, 0]
+        n_values += truth.size
+    return errors / n_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,7 +226,7 @@ class RidgeDecoder(Features, Decoder):
         for fit_rows, check_rows in validation.folds:
             inner.append(Solutions(features, images, fit_rows))
             rows = thinned(check_rows, SAMPLE_ROWS)
-            check = model.features(Rows.of(validation.lazy_check, rows))
+            check = model.checked(validation, rows, features)
             errors.append(_band_errors(inner[-1], check, _spectra(images[rows]), band))
         losses = _smoothed(np.sum(errors, axis=0))
         chosen = np.unravel_index(losses.reshape(-1, losses.shape[2]).argmin(0), losses.shape[:2])
@@ -252,12 +270,11 @@ def _band_errors(
     """The summed squared error, (penalties, contrasts of the mean, bands)."""
     offsets = CONTRASTS[:, None] * solutions.mean
     offsets[:, 0] = solutions.mean[0]
-    errors = []
-    for changes in solutions.changes(features):
-        rest = truth - changes
-        squares = (rest**2).sum(axis=0) - 2 * offsets * rest.sum(axis=0) + len(rest) * offsets**2
-        errors.append([np.bincount(band, row) for row in squares])
-    return np.array(errors)
+    centre, in_band = truth.mean(axis=0), band[:, None] == np.unique(band)
+    # The error about the rows' own mean is the same at every contrast.
+    varying = solutions.errors(features - features.mean(axis=0), truth - centre, band)
+    bias = centre - offsets - solutions.mean_change(features)[:, None]
+    return varying[:, None] + len(truth) * (bias**2 @ in_band)
 
 
 def _smoothed(errors: np.ndarray) -> np.ndarray:

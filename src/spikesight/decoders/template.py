@@ -44,11 +44,14 @@ class TemplateDecoder(Decoder):
 
     @classmethod
     def fit(cls, data: TrainingSet, settings: object, run: Run) -> Self:
-        fill = training_mean(data.responses)
-        validation = data.validation
-        fit, check = _flat(validation.fit_responses, fill), _flat(validation.check_responses, fill)
-        repeated = validation.lazy_fit is not data.lazy_responses
-        reliability = _reliability(fit, check, validation.check_responses) if repeated else None
+        fill, validation = training_mean(data.responses), data.validation
+        whole, reliability = _flat(data.responses, fill), None
+        fit, check = (
+            whole if own is data.lazy_responses else _flat(own[:], fill)
+            for own in (validation.lazy_fit, validation.lazy_check)
+        )
+        if fit is not whole:
+            reliability = _reliability(fit, check, validation.lazy_check[:])
         timescales = (0,) if data.time is None else TIMESCALES
         time = np.arange(len(fit)) if data.time is None else data.time
         targets = coarse(data.lazy_thumbnails)
@@ -60,22 +63,22 @@ class TemplateDecoder(Decoder):
             errors = np.empty((len(timescales), len(TEMPERATURES), len(truth)))
             for row, timescale in enumerate(timescales):
                 slope, offset = _templates(responses, time[fit_rows], timescale, reliability)
-                likelihood = check[check_rows] @ slope.T + offset
+                likelihood = _relative(check[check_rows] @ slope.T + offset)
                 for column, temperature in enumerate(TEMPERATURES):
-                    drawn = _mixed(_posterior(likelihood / temperature), seen)
+                    drawn = _mixed(_posterior(likelihood, temperature), seen)
                     errors[row, column] = ((drawn - truth) ** 2).mean(axis=1)
             folds.append(errors)
         best, losses = _choose(np.concatenate(folds, axis=2))
         timescale, temperature = timescales[best[0]], TEMPERATURES[best[1]]
         if reliability is not None:
             reliability = 2 * reliability / (1 + reliability)  # Spearman-Brown: twice the repeats
-        slope, offset = _templates(_flat(data.responses, fill), time, timescale, reliability)
+        slope, offset = _templates(whole, time, timescale, reliability)
         slope /= temperature
         return cls(slope, offset / temperature, fill, data.frames, losses.ravel())
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
         def drawn(part: np.ndarray) -> np.ndarray:
-            weights = _posterior(part @ self.slope.T + self.offset)
+            weights = _posterior(_relative(part @ self.slope.T + self.offset))
             if self.frames.size <= MIXED_EXACTLY:
                 return mix(self.frames, weights)
             heavy = np.where(weights > LITTLE_WEIGHT, weights, 0)
@@ -131,8 +134,14 @@ def _flat(responses: np.ndarray, fill: np.ndarray) -> np.ndarray:
     return filled(responses, fill).reshape(len(responses), -1)
 
 
-def _posterior(likelihood: np.ndarray) -> np.ndarray:
-    weights = likelihood - likelihood.max(axis=1, keepdims=True)
+def _relative(likelihood: np.ndarray) -> np.ndarray:
+    """Log likelihoods less each row's best, in place."""
+    likelihood -= likelihood.max(axis=1, keepdims=True)
+    return likelihood
+
+
+def _posterior(relative: np.ndarray, temperature: float = 1) -> np.ndarray:
+    weights = relative / temperature
     matters = weights > NEGLIGIBLE
     np.exp(np.maximum(weights, NEGLIGIBLE, out=weights), out=weights)
     weights *= matters

@@ -14,6 +14,8 @@ from torch.nn import functional
 from .drive import drive
 from .optimising import products
 
+GROUP_CELLS = 512
+
 
 class Cells(NamedTuple):
     """Parameters, with a row for each cell.
@@ -27,6 +29,13 @@ class Cells(NamedTuple):
     field: Tensor
     temporal_filter: Tensor
     output: Tensor
+
+    def take(self, rows: slice) -> "Cells":
+        return Cells(*(part[rows] for part in self))
+
+    def groups(self) -> list[slice]:
+        """Rows that are few enough for their outputs to stay in the processor's cache."""
+        return [slice(at, at + GROUP_CELLS) for at in range(0, len(self.field), GROUP_CELLS)]
 
 
 def spatial_filters(field: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -60,3 +69,13 @@ def fire(signals: Tensor, temporal_filter: Tensor, output: Tensor) -> Tensor:
 
 def rates(cells: Cells, movie: Tensor) -> Tensor:
     return fire(seen_by(cells, movie), cells.temporal_filter, cells.output)
+
+
+def poisson_loss(rate: Tensor, counts: Tensor, weight: Tensor) -> Tensor:
+    """Each cell's negative log likelihood, from three arrays (cells, time)."""
+    return ((rate - counts * rate.log()) * weight).sum(1)
+
+
+def poisson_gradient(rate: Tensor, counts: Tensor, weight: Tensor) -> None:
+    """`poisson_loss(…).sum().backward()`, without the cost of the loss itself."""
+    rate.backward(torch.addcdiv(weight, weight * counts, rate.detach(), value=-1))

@@ -12,7 +12,7 @@ from torch import Tensor
 from ...data.images import cosine_basis
 from ...data.training_set import is_fast
 from ...util.interruption import in_threads
-from .cells import fire, spatial_filters
+from .cells import fire, poisson_gradient, spatial_filters
 from .encoders import CellEncoder
 from .optimising import descent, one_thread, products
 from .prior import MAX_FREQUENCY, spectral_basis
@@ -89,10 +89,8 @@ class ClipInverse:
     def _solve(self, encoder: CellEncoder, filters: Tensor, relative: np.ndarray) -> Tensor:
         """Each mode's coefficient (modes, time), from counts (time, cells) over their mean."""
         cells, run_in = encoder.cells, encoder.history - 1
-        counts = torch.from_numpy(np.nan_to_num(relative).T.copy())
-        weight = torch.from_numpy(
-            np.isfinite(relative).T * (self.trust / encoder.dispersion[:, None])
-        )
+        weights = np.isfinite(relative) * (self.trust / encoder.dispersion)
+        counts, weight = (torch.from_numpy(x.T.copy()) for x in (np.nan_to_num(relative), weights))
         length = run_in + len(relative)
         waves, carry = torch.from_numpy(cosine_basis(length)), torch.from_numpy(self.carry)[:, None]
         cosines = torch.cos(torch.arange(length) * math.pi / length)
@@ -101,8 +99,7 @@ class ClipInverse:
         whitened = torch.zeros(len(carry), length, requires_grad=True)
         optimiser = torch.optim.Adam([whitened], betas=(0.85, 0.99), fused=True)
         for _ in descent(optimiser, LEARNING_RATE, STEPS):
-            signals = products(waves.T @ (whitened * spread).T, filters).T
-            rate = fire(signals, cells.temporal_filter, cells.output)
-            misfit = (weight * (rate - counts * rate.log())).sum()
-            (misfit + whitened.square().sum() / 2).backward()
+            signals = products(filters, waves.T @ (whitened * spread).T)
+            poisson_gradient(fire(signals, cells.temporal_filter, cells.output), counts, weight)
+            (whitened.square().sum() / 2).backward()
         return ((whitened.detach() * spread) @ waves)[:, run_in:]

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...data.images import resample
-from ...data.training_set import TrainingSet, at_first_lag, filled, is_fast, training_mean
+from ...data.training_set import TrainingSet, is_fast
 from ...util.files import members
 from ..base import Decoder, Encoder, Run, flat_state, restored
 from ..ridge import RidgeDecoder
@@ -19,7 +19,6 @@ from .population import Population
 from .settings import EncoderSettings
 from .window_inverse import WindowInverse
 
-MAX_CELLS = 2000  # the most reliable are kept; the regression's cost grows with the cube
 # Rows that the encoder learns from. Each frame of white noise says less, and costs less.
 MAX_ROWS, MAX_NOISE_ROWS = 6144, 32_768
 CORE_SHARE = 0.7
@@ -55,8 +54,7 @@ class ReceptiveFieldDecoder(Decoder):
         data = whole = data.at_most(MAX_NOISE_ROWS if is_noise else MAX_ROWS)
         if pools_bins := data.time is None:
             data = replace(data.with_responses(_mean_of_bins), first_lag=0)
-        units = _most_reliable(at_first_lag(data.lazy_responses))
-        cells = Population(data, units)
+        cells = Population(data)
         model: CellEncoder | CoreEncoder
         inverse: ClipInverse | WindowInverse | CoreInverse
         if resnet or cells.prefers_core():
@@ -69,7 +67,7 @@ class ReceptiveFieldDecoder(Decoder):
         small = resample(ridge.background[None], cells.movie.shape[1:]) - cells.grey
         drawn = float(shares[0]) * resample(small, ridge.background.shape)[0]
         own = np.array(data.first_lag), shares, ridge.background - drawn, losses
-        return cls(units, *own, model, inverse, ridge, np.array(pools_bins))
+        return cls(cells.units, *own, model, inverse, ridge, np.array(pools_bins))
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
         return self.predict_at(responses, np.arange(len(responses)) * (responses.shape[1] + 1))
@@ -141,11 +139,3 @@ def _inverted(
 def _mean_of_bins(responses: np.ndarray) -> np.ndarray:
     seen = np.count_nonzero(~np.isnan(responses), axis=1, keepdims=True)
     return np.nansum(responses, axis=1, keepdims=True) / np.where(seen, seen, np.nan).astype("f4")
-
-
-def _most_reliable(counts: np.ndarray) -> np.ndarray:
-    """Positions of the units whose counts (rows, units) carry over best from frame to frame."""
-    mean = training_mean(counts)
-    centred = filled(counts, mean) - mean
-    carry = (centred[1:] * centred[:-1]).sum(axis=0) / ((centred**2).sum(axis=0) + 1e-12)
-    return np.sort(np.argsort(-carry, kind="stable")[:MAX_CELLS])

@@ -11,7 +11,7 @@ from ...data.images import resample, shrink
 from ..base import Encoder
 from .cells import Cells, rates, spatial_filters
 from .core import core_features, core_input, grid_shape
-from .estimation import CELLS_AT_A_TIME, Timeline
+from .estimation import Timeline
 from .readout import Readout, fit_readout
 
 ENSEMBLE = 4
@@ -40,8 +40,7 @@ class CellEncoder(Encoder):
     ) -> Self:
         """Measure the cells' noise. The counts to be decoded have `added` variance beyond that."""
         movie, counts, usable = timeline.batch(np.random.default_rng(0), 4096)
-        each = zip(*(part.split(CELLS_AT_A_TIME) for part in cells), strict=True)
-        expected = torch.cat([rates(Cells(*some), movie) for some in each])
+        expected = torch.cat([rates(cells.take(some), movie) for some in cells.groups()])
         seen = usable.sum(1).clamp(min=1)
         dispersion = ((counts - expected).square() / expected * usable).sum(1) / seen + 1e-3
         dispersion = (dispersion + torch.from_numpy(added / mean**2)).maximum(

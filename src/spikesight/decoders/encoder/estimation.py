@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...data.training_set import TrainingSet, filled, is_fast
-from .cells import Cells, rates, seen_by, spatial_filters
+from .cells import Cells, poisson_gradient, poisson_loss, rates, seen_by, spatial_filters
 from .drive import drive
 from .optimising import descent, products
 
@@ -24,7 +24,7 @@ USUAL_LATENCY = 2  # frames
 BATCH_FRAMES, NOISE_BATCH_FRAMES, NOISE_SEARCH_FRAMES = 1024, 2048, 12288
 RUN_FRAMES = 128
 STEPS = 40
-CELLS_AT_A_TIME, FIELDS_AT_A_TIME = 512, 128  # so that their outputs stay in the processor's cache
+FIELDS_AT_A_TIME = 128  # so that their outputs stay in the processor's cache
 LEARNING_RATE = 0.12
 # Penalties, in log likelihood over this many frames. A short movie shows few scenes, and a cell
 # left entirely free explains them by coincidence.
@@ -152,8 +152,8 @@ def improve(cells: Cells, timeline: Timeline) -> Cells:
     if not timeline.is_fast:
         typical = functional.normalize(cells.temporal_filter).mean(0)
         rival = _refine(_search(timeline, typical, 0.0, rng), timeline, LEARNING_RATE, rng)
-        batch = timeline.batch(rng)
-        losses = [_misfit(c, timeline, *batch) + _penalty(c) for c in (rival, cells)]
+        movie, *counted = _weighted(timeline, rng)
+        losses = [poisson_loss(rates(c, movie), *counted) + _penalty(c) for c in (rival, cells)]
         better = (losses[0] < losses[1])[:, None]
         cells = Cells(*(torch.where(better, *pair) for pair in zip(rival, cells, strict=True)))
     return _refine(cells, timeline, 0.6 * LEARNING_RATE, rng)
@@ -216,14 +216,12 @@ def _search(timeline: Timeline, temporal: Tensor, whiten: float, rng: np.random.
     return cells
 
 
-def _misfit(
-    cells: Cells, timeline: Timeline, movie: Tensor, counts: Tensor, usable: Tensor
-) -> Tensor:
-    """Each cell's Poisson loss."""
-    predicted = rates(cells, movie)
-    # Each frame of noise is a new view, so there all of them count against the penalties.
+def _weighted(timeline: Timeline, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
+    """A batch, with the weight of each count against the penalties in place of its mask."""
+    movie, counts, usable = timeline.batch(rng)
+    # Each frame of noise is a new view, so there all of them count.
     evidence = 10 * len(timeline.movie) if timeline.is_fast else REFERENCE_FRAMES
-    return ((predicted - counts * predicted.log()) * usable).mean(1) * evidence
+    return movie, counts, usable * (evidence / usable.shape[1])
 
 
 def _penalty(cells: Cells) -> Tensor:
@@ -250,10 +248,8 @@ def _refine(start: Cells, timeline: Timeline, rate: float, rng: np.random.Genera
 
     optimiser = torch.optim.Adam(moves, betas=(0.8, 0.9), fused=True)
     for _ in descent(optimiser, rate, STEPS):
-        movie, counts, usable = timeline.batch(rng)
+        movie, counts, weight = _weighted(timeline, rng)
         _penalty(moved()).sum().backward()
-        for at in range(0, len(counts), CELLS_AT_A_TIME):
-            some = slice(at, at + CELLS_AT_A_TIME)
-            cells = Cells(*(part[some] for part in moved()))
-            _misfit(cells, timeline, movie, counts[some], usable[some]).sum().backward()
+        for some in start.groups():
+            poisson_gradient(rates(moved().take(some), movie), counts[some], weight[some])
     return Cells(*(part.detach() for part in moved()))

@@ -24,11 +24,11 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def products(moving: Tensor, fixed: Tensor) -> Tensor:
-    """`moving @ fixed.T`. On AMD's processors, oneDNN is twice as fast as torch's default."""
+def products(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b.T`. On AMD's processors, oneDNN is twice as fast as torch's default."""
     if torch.backends.mkldnn.is_available():
-        moving = moving.contiguous().to_mkldnn()
-    return functional.linear(moving, fixed.contiguous()).to_dense()
+        a = a.contiguous().to_mkldnn()
+    return functional.linear(a, b.contiguous()).to_dense()
 
 
 def descent(

@@ -8,7 +8,7 @@ import torch
 
 from ...data.images import resample
 from ...data.rows import Indexable, Rows, by_chunks
-from ...data.training_set import TrainingSet, at_first_lag, thinned, training_mean
+from ...data.training_set import TrainingSet, at_first_lag, filled, thinned, training_mean
 from ...util.once import once
 from ..ridge import RidgeDecoder
 from . import window_inverse
@@ -19,6 +19,7 @@ from .encoders import CellEncoder, CoreEncoder
 from .estimation import Timeline, estimate, improve
 from .window_inverse import Choice, WindowInverse, regression_of
 
+MAX_CELLS = 2000  # the most reliable are kept; the regression's cost grows with the cube
 TRIAL_CELLS, TRIAL_FRAMES = 16, 1500  # on which the two encoders are compared
 CLEARLY_BETTER, CLEAR_ERRORS = 0.02, 2.5  # in correlation, and in standard errors over cells
 CHECKED_FRAMES, CHECKED_NOISE_FRAMES = 384, 3072
@@ -28,12 +29,13 @@ FULL_FIT = 4 / 3  # the final encoder has more data and more steps than the one 
 
 
 class Population:
-    """The training set of the chosen `units`, laid out in time: whole, and its first inner fold."""
+    """The training set of its best `units`, laid out in time: whole, and its first inner fold."""
 
-    def __init__(self, data: TrainingSet, units: np.ndarray) -> None:
-        self.data, self.units = data, units
-        self.mean = training_mean(at_first_lag(data.lazy_responses)[:, units]) + np.float32(1e-6)
-        self.added = data.added_noise()[units]
+    def __init__(self, data: TrainingSet) -> None:
+        counts = at_first_lag(data.lazy_responses)
+        self.data, self.units = data, _most_reliable(counts)
+        self.mean = training_mean(counts[:, self.units]) + np.float32(1e-6)
+        self.added = data.added_noise(counts)[self.units]
         self.lags = range(data.first_lag, data.first_lag + data.lazy_responses.shape[1])
         thumbnails = data.lazy_thumbnails[:]
         self.grey = float(thumbnails.mean())
@@ -152,6 +154,14 @@ class Population:
         own = self.as_tested(), movie, self.lags, self.data.exponent
         regression = regression_of(model, self.whole, *own)
         return model, WindowInverse.of(regression, movie, choice)
+
+
+def _most_reliable(counts: np.ndarray) -> np.ndarray:
+    """Positions of the units whose counts (rows, units) carry over best from frame to frame."""
+    mean = training_mean(counts)
+    centred = filled(counts, mean) - mean
+    carry = (centred[1:] * centred[:-1]).sum(axis=0) / ((centred**2).sum(axis=0) + 1e-12)
+    return np.sort(np.argsort(-carry, kind="stable")[:MAX_CELLS])
 
 
 def _log_error(errors: np.ndarray) -> float:
