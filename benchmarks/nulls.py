@@ -24,7 +24,8 @@ from spikesight.decoders.training import train
 from spikesight.evaluation.evaluate import evaluate
 from spikesight.evaluation.information import information_p_value
 from spikesight.evaluation.no_spikes import NoSpikes
-from spikesight.evaluation.scores import constant, score
+from spikesight.evaluation.references import constant
+from spikesight.evaluation.scores import score
 from spikesight.simulation import AreaModel, make_movie, simulate
 
 DECODERS = ("template", "ridge", "kernel-ridge", "receptive-field", "paper")

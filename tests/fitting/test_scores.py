@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import pearsonr
+from skimage.measure import block_reduce
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import spikesight
@@ -148,6 +149,16 @@ def test_the_stages_and_the_installed_package_each_load_their_own_compiled_code(
         command = [sys.executable, "-c", script.format(package)]
         subprocess.run(command, cwd=folder, env=environment, check=True)
     assert list(tmp_path.rglob("*.nbc"))
+
+
+def test_the_error_under_each_thumbnail_pixel_is_its_blocks_mean():
+    rng = np.random.default_rng(0)
+    movie, drawn = rng.integers(256, size=(70, 128, 32), dtype=np.uint8), rng.random((70, 128, 32))
+    frames, stimulus = np.arange(70), Stimulus(movie, 30, [Part("", 70)])
+    scored = score(stimulus, [Fold(frames, frames)], lambda _, at: drawn[at], frames[:0])
+    squares = (movie / 255 - drawn) ** 2
+    np.testing.assert_allclose(scored.cell_error, block_reduce(squares, (1, 2, 2), np.mean), 2e-3)
+    np.testing.assert_allclose(scored.pixel_error, squares.mean(axis=0), 1e-5)
 
 
 def test_images_of_another_shape_are_never_scored():

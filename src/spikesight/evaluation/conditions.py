@@ -23,8 +23,9 @@ from ..util.spill import large_zeros, release
 from .comparison import compare_conditions
 from .evaluate import compared
 from .no_spikes import best_smoothing
+from .references import constant
 from .result import Result
-from .scores import CHUNK_PIXELS, batches, constant, score
+from .scores import CHUNK_PIXELS, batches, score
 
 
 def decode_recording(checkpoint: Checkpoint, recording: Recording) -> Result:

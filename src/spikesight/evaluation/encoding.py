@@ -10,12 +10,12 @@ import pandas as pd
 from ..data.dataset import Dataset, divide_trials
 from ..data.images import thumbnail_shape
 from ..data.likeness import SIMILAR_PICTURE, distances
-from ..data.rows import Indexable, Rows, chunks
+from ..data.rows import CHUNK_VALUES, Indexable, Rows, chunks
 from ..data.splits import Fold
 from ..data.training_set import thinned, training_mean
 from ..data.validity import Validity
 from ..decoders.base import Encoder
-from .scores import identification_tolerance
+from .scores import batches, identification_tolerance
 
 MAX_CANDIDATES = 256  # of a movie, or four times as many still images
 
@@ -117,8 +117,8 @@ def _noise_of_the_mean(dataset: Dataset, observed: np.ndarray, seed: int) -> np.
     for number, (counts, used) in enumerate(tested.each_stimulus()):
         shown, n_bins = schedule.frames_of(number), schedule.parts[number].bins
         frames = np.intersect1d(shown, split.test_frames)
-        for some in (frames[rows] for rows in chunks(Rows.of(observed, frames)) if len(frames)):
-            bins = ((some - shown[0])[:, None] * n_bins + np.arange(n_bins)).ravel()
+        for some in batches(frames, CHUNK_VALUES // len(total)):
+            bins = schedule.bins_of(some) - schedule.bin[shown[0]]
             variance = _variance(counts[:, bins], Validity(used.mask[:, bins], used.group), n_bins)
             total += variance.sum(axis=0, where=~np.isnan(observed[some]), dtype=float)
     return total

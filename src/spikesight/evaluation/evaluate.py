@@ -16,9 +16,10 @@ from ..util.progress import progress
 from .encoding import encoding_scores, fold_encoders
 from .information import information_p_value
 from .intervals import blocks_of
+from .references import references
 from .regions import with_regions
 from .result import Result
-from .scores import Scored, averaged, identification_tolerance, possible, references, scaled, score
+from .scores import Scored, averaged, identification_tolerance, possible, scaled, score
 
 Reconstruct = Callable[[int, np.ndarray, np.ndarray], np.ndarray]  # as `Checkpoint.reconstruct`
 
@@ -89,7 +90,10 @@ def evaluate_predictions(
 def score_sets(
     dataset: Dataset, reconstruct: Reconstruct, seed: int, keep: np.ndarray, quiet: bool = True
 ) -> list[Scored]:
-    """The scores of each set of test trials, on the test frames that it has."""
+    """The scores of each set of test trials, on the test frames that it has.
+
+    A result that keeps no image is in no figure, so its spectrum is not taken.
+    """
     split, each = dataset.design.split, list[Scored]()
     with progress("scoring", 0, quiet) as bar:
         for counts in dataset.test_sets(seed):
@@ -103,8 +107,8 @@ def score_sets(
                 return images
 
             if any(len(fold.test) for fold in folds):
-                kept = keep[:0] if each else keep
-                each.append(score(dataset.stimulus, folds, draw, kept, split.regions))
+                own = dataset.stimulus, folds, draw, keep[:0] if each else keep, split.regions
+                each.append(score(*own, with_spectrum=len(keep) > 0))
     return each
 
 
@@ -131,6 +135,7 @@ def compared(
     are_pictures = bool(stimulus.schedule.is_picture[scored.table.index].all())
     scores |= {"test_frames": len(gain), "still_images": are_pictures}
     tables = [reference.table.add_prefix(f"{name}_") for name, reference in spike_free.items()]
+    spectrum = scored.spectral_error
     return Result(
         scores | details,
         kept,
@@ -138,5 +143,5 @@ def compared(
         pd.concat([scored.table.assign(gain_db=gain), *tables], axis=1),
         stimulus.frames,
         scaled(scored.pixel_error, baseline.pixel_error).astype(np.float32),
-        scaled(scored.spectral_error, baseline.spectral_error).astype(np.float32),
+        scaled(spectrum, baseline.spectral_error[: len(spectrum)]).astype(np.float32),
     )

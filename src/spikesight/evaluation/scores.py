@@ -1,4 +1,4 @@
-"""How close each reconstruction is to its frame, and how close one gets without spikes."""
+"""How close each reconstruction is to its frame."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,16 +13,15 @@ from joblib import effective_n_jobs
 from scipy import fft
 
 from ..data.coverage import cell_of_pixel
-from ..data.images import mean_frame, shrink, thumbnail_shape
-from ..data.rows import Rows, by_chunks
-from ..data.splits import Fold, Split, nearest
+from ..data.images import shrink, thumbnail_shape
+from ..data.rows import by_chunks
+from ..data.splits import Fold
 from ..data.stimulus import Stimulus
-from ..util.fingerprint import fingerprint
+from ..util.compiled import compiled
 from ..util.interruption import in_threads
 from ..util.spill import large_zeros, release
 from .intervals import Blocks, Estimate
 from .metrics import MAX_PSNR, frame_scores
-from .no_spikes import NoSpikes
 
 IDENTIFICATION_SECONDS = 1.0
 CANDIDATE_FRAMES = 4096  # among which a frame is identified
@@ -89,7 +88,7 @@ def score(
 
     regions: each fold's mask of the pixels that count in its table.
     is_quick: `draw` costs no more for being called on a few frames at a time, in any thread.
-    with_spectrum: if not, `spectral_error` stays 0, which saves time.
+    with_spectrum: if not, `spectral_error` is empty, which saves time.
     """
     shape = stimulus.frames.shape[1:]
     tested = np.sort(np.concatenate([fold.test for fold in folds]))
@@ -119,7 +118,8 @@ def score(
             found = _identified(stimulus, frames, np.concatenate(thumbnails), region)
             table = pd.DataFrame(_joined(columns), pd.Index(frames, name="frame"))
             tables.append(table.assign(identification=found))
-    errors = pixel_error / len(tested), _rings(spectral_error) / len(tested), cell_error
+    rings = _rings(spectral_error) if with_spectrum else np.zeros(0)
+    errors = pixel_error / len(tested), rings / len(tested), cell_error
     return Scored(pd.concat(tables).sort_index(), *errors, images)
 
 
@@ -158,21 +158,34 @@ def _score_frames(
     """Each frame's scores, `cell_error` and thumbnail; then the squared error summed over frames,
     by pixel and by frequency.
     """
-    shape = images.shape[1:]
-    down, across = map(_pooling, shape, thumbnail_shape(shape))
-    rows, cells, (pixels, spectrum) = [], [], np.zeros((2, *shape), np.float32)
+    shape, small = images.shape[1:], thumbnail_shape(images.shape[1:])
+    band, across = cell_of_pixel(shape[0], small[0]), _pooling(shape[1], small[1])
+    rows, (pixels, spectrum) = [], np.zeros((2, *shape), np.float32)
+    bands = np.zeros((len(frames), small[0], shape[1]), np.float32)
     step = CACHED_PIXELS // pixels.size
-    for own, drawn in zip(batches(frames, step), batches(images, step), strict=True):
+    for own, drawn, sums in zip(*(batches(x, step) for x in (frames, images, bands)), strict=True):
         shown = stimulus.frames[own] / np.float32(255)
         rows.append(frame_scores(shown, drawn, region))
-        error = shown - drawn
-        squared = error * error
-        pixels += squared.sum(axis=0)
-        cells.append(down @ squared @ across.T)
+        _add_squared_errors(shown, drawn, band, pixels, sums)
         if with_spectrum:
-            error = fft.dctn(error, axes=(1, 2), norm="ortho", overwrite_x=True)
+            error = fft.dctn(shown - drawn, axes=(1, 2), norm="ortho", overwrite_x=True)
             spectrum += np.einsum("fyx,fyx->yx", error, error)
-    return _joined(rows), np.concatenate(cells), shrink(images), pixels, spectrum
+    cells = bands @ across.T / np.bincount(band).astype(np.float32)[:, None]
+    return _joined(rows), cells, shrink(images), pixels, spectrum
+
+
+@compiled
+def _add_squared_errors(
+    x: np.ndarray, y: np.ndarray, band: np.ndarray, pixels: np.ndarray, bands: np.ndarray
+) -> None:
+    """To `pixels` (height, width), and to `bands` (frames, bands, width) by each row's `band`."""
+    for frame in range(len(x)):
+        for row in range(len(band)):
+            sums = bands[frame, band[row]]
+            for column in range(len(sums)):
+                error = x[frame, row, column] - y[frame, row, column]
+                pixels[row, column] += error * error
+                sums[column] += error * error
 
 
 def _joined(rows: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
@@ -183,47 +196,6 @@ def _pooling(side: int, n_cells: int) -> np.ndarray:
     """The matrix (cells, pixels) that takes the mean in each cell along one axis."""
     is_inside = cell_of_pixel(side, n_cells) == np.arange(n_cells)[:, None]
     return (is_inside / is_inside.sum(axis=1, keepdims=True)).astype(np.float32)
-
-
-def constant(pictures: Sequence[np.ndarray]) -> Predict:
-    """Draw each fold's picture, whatever the frame."""
-    return lambda fold, frames: np.broadcast_to(pictures[fold], (len(frames), *pictures[0].shape))
-
-
-def references(stimulus: Stimulus, split: Split) -> dict[str, Scored]:
-    """Scores that need no spikes. Fits that hold out the same frames share them."""
-    folds, time = split.folds, stimulus.schedule.time
-
-    def neighbour(number: int, frames: np.ndarray) -> np.ndarray:
-        closest = nearest(time[folds[number].train], time[frames])
-        return stimulus.frames[np.searchsorted(time, closest)] / np.float32(255)
-
-    def scored() -> dict[str, Scored]:
-        best = [NoSpikes.fit(stimulus, split, fold) for fold in folds]
-        means = [mean_frame(Rows.of(stimulus.frames, fold.train)) for fold in folds]
-        draws: dict[str, Predict] = {
-            "no_spikes": lambda number, frames: best[number].draw(frames),
-            "mean_frame": constant(means),
-        }
-        if not (stimulus.still_images or split.settings.test_stimulus):
-            draws["nearest_frame"] = neighbour
-        return {
-            name: score(
-                stimulus,
-                folds,
-                draw,
-                np.arange(0),
-                split.regions,
-                is_quick=True,
-                with_spectrum=name == "mean_frame",
-            )
-            for name, draw in draws.items()
-        }
-
-    arrays = [*(part for fold in folds for part in fold), *split.regions]
-    inner = [(len(own.lags), own.gap) for own in split.choices]
-    key = fingerprint(*arrays, inner, split.settings.kind)
-    return stimulus.shared(("references", key), scored)
 
 
 def identification_tolerance(stimulus: Stimulus) -> int:

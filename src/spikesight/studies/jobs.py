@@ -13,6 +13,7 @@ from ..data.recording import Recording
 from ..decoders.settings import FitSettings
 from ..decoders.training import FoldFit, fold_fits, train
 from ..evaluation.evaluate import evaluate_predictions, with_encoding
+from ..evaluation.references import share_references
 from ..evaluation.result import Result, example_frames
 from ..util.errors import InputError, UnsupportedFit
 from ..util.fingerprint import code_fingerprint, fingerprint
@@ -97,6 +98,7 @@ def _scored(dataset: Dataset, fits: list[FoldFit], keep: np.ndarray) -> Result:
     def predict(fold: int, counts: np.ndarray, frames: np.ndarray) -> np.ndarray:
         return fits[fold].predict(counts, frames)
 
+    share_references(dataset.stimulus, dataset.design.split, code_key(None))
     result = evaluate_predictions(dataset, predict, fits[0].settings.described(), keep, quiet=True)
     seconds = sum(fit.seconds for fit in fits)
     return replace(result, scores=result.scores | {"seconds": seconds}, movie=None, per_trial=None)

@@ -12,7 +12,7 @@ from .errors import InputError
 from .files import read_arrays
 
 # What is cleared first comes first. Scores are small, and predictions give them without weights.
-FOLDERS = ("fits", "sessions", "predictions", "scores")
+FOLDERS = ("fits", "references", "sessions", "predictions", "scores")
 OUR_FILE = re.compile(r"[0-9a-f]{32,40}(\.\w+)?\.npz")
 DEFAULT_GB = 50  # holds the predictions of every network in the paper's preset
 
