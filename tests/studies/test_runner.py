@@ -16,8 +16,10 @@ from study_support import run
 import spikesight
 from spikesight.decoders.checkpoint import Checkpoint
 from spikesight.decoders.training import FoldFit
+from spikesight.evaluation import references
+from spikesight.studies import jobs
 from spikesight.studies.backends import one_process_each, run_all
-from spikesight.studies.results import StudyResults
+from spikesight.studies.results import StudyResults, packed
 from spikesight.util.errors import TrainingError
 from spikesight.util.scratch import scratch_dir
 
@@ -104,6 +106,28 @@ def test_other_settings_or_data_are_never_reused(small, fitted):
     assert (len(finished()), len(fitted)) == (10, 9)  # the frame rate changes only scores
 
 
+def test_references_are_scored_once_for_all_that_hold_out_the_same_frames(small, monkeypatch):
+    calls, real = [], references._scored
+    monkeypatch.setattr(references, "_scored", lambda *a: calls.append(a) or real(*a))
+
+    def in_a_new_process(recording, **terms):
+        jobs._stimuli.clear()
+        shutil.rmtree(scratch_dir() / "scores", ignore_errors=True)
+        return run(recording, {"area": "VISp", **terms}, splits=("clips",))
+
+    first, again = in_a_new_process(small), in_a_new_process(small)
+    assert len(calls) == 1
+    pd.testing.assert_frame_equal(first.table, again.table, check_exact=True)
+    for name, array in packed(first.results[0]).items():
+        if name != "scores":  # which hold a time
+            np.testing.assert_array_equal(packed(again.results[0])[name], array)
+
+    in_a_new_process(replace(small, movie=255 - small.movie))
+    in_a_new_process(replace(small, frame_rate=small.frame_rate * 1.01))
+    in_a_new_process(small, region=[0, 12, 0, 24])
+    assert len(calls) == 4
+
+
 def test_a_network_is_scored_again_from_its_predictions_alone(small, fitted):
     entry = {"decoder": "paper", "width": 1 / 64, "epochs": 1}
     first = run(small, entry).table
@@ -161,6 +185,19 @@ def test_a_killed_study_resumes_without_repeating_a_fit(small, tmp_path, monkeyp
     pd.testing.assert_frame_equal(
         resumed, serial_table(small, tmp_path, monkeypatch), check_exact=True
     )
+
+
+def test_a_worker_that_grows_is_replaced_without_a_lost_job_or_a_warning(monkeypatch, recwarn):
+    def grow(_):
+        vars(sys).setdefault("held", []).append(np.ones(400_000_000, np.uint8))
+        time.sleep(1.1)  # joblib looks once a second
+        return os.getpid()
+
+    monkeypatch.setenv("SPIKESIGHT_WORKERS", "2")
+    processes = list(run_all([grow] * 6, None, []))
+    assert len(processes) == 6
+    assert len(set(processes)) > 2
+    assert not [warning for warning in recwarn if "worker" in str(warning.message)]
 
 
 def test_the_worker_count_changes_no_result(small, tmp_path, monkeypatch):

@@ -31,7 +31,9 @@ def run_all(
     if address := os.environ.get("SPIKESIGHT_SCHEDULER"):
         yield from _on_cluster(calls, recording, address)
         return
-    with local_workers(min(worker_count(), len(calls)), widths):
+    with local_workers(min(worker_count(), len(calls)), widths), warnings.catch_warnings():
+        # joblib takes a worker that has grown, as by loading torch, for a leak. It loses no job.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         parallel = Parallel(return_as="generator_unordered", batch_size=1)
         yield from parallel(delayed(call)(recording) for call in calls)
 
